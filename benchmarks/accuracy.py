@@ -7,10 +7,10 @@ import polars as pl
 from timing import real_data, table
 
 import flowtactic
-from flowtactic.lab import shipped
 from flowtactic.simulation import attacks, internet
 from flowtactic.simulation.network import MAIL_SERVER, WEB_SERVER
 from flowtactic.simulation.scenario import FIRST_MIDNIGHT
+from flowtactic.training import shipped
 
 CAMPUS = "147.32.0.0/16"
 

@@ -46,9 +46,9 @@ print(time.perf_counter() - started)
 """
 READ_ONLY = """
 import sys
-from flowtactic.readers.ledger import Ledger
+from flowtactic.readers.stats import IngestStats
 from flowtactic.readers.load import stream
-print(sum(batch.height for batch in stream(sys.argv[1], Ledger(), features=True)))
+print(sum(batch.height for batch in stream(sys.argv[1], IngestStats(), features=True)))
 """
 
 

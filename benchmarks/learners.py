@@ -13,8 +13,8 @@ from timing import FLOWTACTIC, real_data, run, table
 
 import flowtactic
 from flowtactic import Recipe
-from flowtactic.lab import shipped, training
 from flowtactic.models import boosted
+from flowtactic.training import shipped, training
 
 RECIPES = {
     "default": Recipe(),

@@ -132,7 +132,7 @@ def cost(folder, flows=4_000_000):
 
     before, started = totals(), time.perf_counter()
     found = flowtactic.detect(log, engine=session)
-    seconds, flows = time.perf_counter() - started, found.blocks.ledger.flows
+    seconds, flows = time.perf_counter() - started, found.blocks.stats.flows
     executors, driver, shuffled = (now - then for now, then in zip(totals(), before, strict=True))
     shards = found.traffic.totals.shards
     lines = [

@@ -15,12 +15,12 @@ from threadpoolctl import threadpool_limits
 from timing import real_data, table
 from xgboost import XGBClassifier
 
-from flowtactic.lab.methods import folds
-from flowtactic.lab.methods.catalogue import ALGORITHMS
-from flowtactic.lab.methods.course import Course
-from flowtactic.lab.metrics import Counts
-from flowtactic.lab.studies import samples
 from flowtactic.progress import no_progress
+from flowtactic.studies import samples
+from flowtactic.training.methods import folds
+from flowtactic.training.methods.catalogue import ALGORITHMS
+from flowtactic.training.methods.course import Course
+from flowtactic.training.metrics import Counts
 
 DATA = {"KDD": "tables/kdd99/kddcup.data_10_percent.gz", "CIC": "tables/cic-ids2017-improved"}
 NAMES = {"depth": "max_depth", "trees": "n_estimators", "rate": "learning_rate"}

@@ -35,6 +35,6 @@ def cli(capsys, monkeypatch):
 @pytest.fixture(scope="session")
 def model_without(data):
     """The shipped model, rebuilt without one of its inputs."""
-    from flowtactic.lab import shipped
+    from flowtactic.training import shipped
 
     return cache(lambda name: shipped.build(data, without=[name]))

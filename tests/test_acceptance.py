@@ -7,7 +7,7 @@ import pytest
 from traffic import records
 
 import flowtactic
-from flowtactic.lab import shipped
+from flowtactic.training import shipped
 
 
 @pytest.fixture(scope="module")

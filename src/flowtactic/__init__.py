@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from flowtactic.config.settings import Config
     from flowtactic.engines.detection import Detection
     from flowtactic.incidents.incident import Incident, Severity
-    from flowtactic.lab.evaluation.evaluation import Evaluation
-    from flowtactic.lab.methods.ford_cswv import FordCSWVClassifier
-    from flowtactic.lab.methods.members import member_votes
-    from flowtactic.lab.recipe import Recipe
     from flowtactic.models.model import Model, load_model
     from flowtactic.output.records import export
     from flowtactic.readers.request import TableMapping
+    from flowtactic.training.evaluation.evaluation import Evaluation
+    from flowtactic.training.methods.ford_cswv import FordCSWVClassifier
+    from flowtactic.training.methods.members import member_votes
+    from flowtactic.training.recipe import Recipe
 
 __all__ = [
     "Config",
@@ -68,10 +68,10 @@ _HOMES = {
     "Detection": "engines.detection",
     "Incident": "incidents.incident",
     "Severity": "incidents.incident",
-    "Evaluation": "lab.evaluation.evaluation",
-    "FordCSWVClassifier": "lab.methods.ford_cswv",
-    "member_votes": "lab.methods.members",
-    "Recipe": "lab.recipe",
+    "Evaluation": "training.evaluation.evaluation",
+    "FordCSWVClassifier": "training.methods.ford_cswv",
+    "member_votes": "training.methods.members",
+    "Recipe": "training.recipe",
     "Model": "models.model",
     "load_model": "models.model",
     "TableMapping": "readers.request",

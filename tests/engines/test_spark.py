@@ -15,10 +15,10 @@ from traffic import intrusion, office, records
 import flowtactic
 from flowtactic.engines.engine import LOCAL, Feed, choose
 from flowtactic.errors import FlowtacticError, InputError
-from flowtactic.lab.labelled import open_labelled
 from flowtactic.output.tables import write_table
 from flowtactic.readers.request import Request
 from flowtactic.schema import in_time_order
+from flowtactic.training.labelled import open_labelled
 
 pytest.importorskip("pyspark", reason="the extra 'spark' is not installed")
 
@@ -58,7 +58,7 @@ def day(tmp_path_factory):
 
 def gathered(engine, *inputs, strict=False):
     blocks = engine.gather([Feed(inputs)], EVERYTHING, strict=strict)
-    return pl.concat(blocks.map(in_time_order)), blocks.ledger
+    return pl.concat(blocks.map(in_time_order)), blocks.stats
 
 
 def test_the_session_stays_on_loopback(spark):
@@ -85,7 +85,7 @@ def test_every_acceptance_case_gives_the_same_incidents(spark, data):
     for number, case in enumerate(tomllib.loads(listed.read_text())["case"]):
         path, home = data / case["input"], case.get("home_net", ())
         expected = flowtactic.detect(path, home_net=home)
-        with settings(spark, blockRows=expected.blocks.ledger.flows // (number % 3 + 1) + 1):
+        with settings(spark, blockRows=expected.blocks.stats.flows // (number % 3 + 1) + 1):
             found = flowtactic.detect(path, home_net=home, engine=spark)
         assert (records(found), found.summary) == (records(expected), expected.summary), case
 
@@ -111,7 +111,7 @@ def untidy(tmp_path_factory):
 def test_the_ledger_and_warnings_are_the_same(spark, untidy, scheme, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("flowtactic"), "handlers", [caplog.handler])
     monkeypatch.setattr(logging.getLogger("flowtactic"), "propagate", False)
-    expected, ledger = gathered(LOCAL, untidy)
+    expected, stats = gathered(LOCAL, untidy)
     warned = caplog.messages
     assert any("joined.log:1901" in each for each in warned)
     caplog.clear()
@@ -120,7 +120,7 @@ def test_the_ledger_and_warnings_are_the_same(spark, untidy, scheme, caplog, mon
         flows, own = gathered(choose(spark), f"{scheme}{untidy}")
         spark.conf.unset("spark.sql.files.maxPartitionBytes")
     assert flows.equals(expected)
-    assert own.summary() == ledger.summary()
+    assert own.summary() == stats.summary()
     assert [each.removeprefix(scheme) for each in caplog.messages] == warned
 
 
@@ -153,12 +153,12 @@ def test_a_data_frame_or_a_large_parquet_file_is_read_in_parts(spark, tmp_path):
     broken = pl.when(pl.int_range(pl.len()) == 15_000).then(pl.lit("nowhere"))
     table = intrusion().with_columns(orig_h=broken.otherwise("orig_h"))
     table.write_parquet(path := tmp_path / "flows.parquet", row_group_size=4000)
-    expected, ledger = gathered(LOCAL, path)
-    assert ledger.files[0].faults[0][0] == 15_001
+    expected, stats = gathered(LOCAL, path)
+    assert stats.files[0].faults[0][0] == 15_001
     with settings(spark, splitBytes=path.stat().st_size // 3):
         flows, own = gathered(choose(spark), path)
     assert flows.equals(expected)
-    assert own == ledger
+    assert own == stats
     found = flowtactic.detect(spark.read.parquet(str(path)).repartition(2))
     assert records(found) == records(flowtactic.detect(path))
 
@@ -207,7 +207,7 @@ def test_rows_without_times_keep_their_numbers(spark, tmp_path):
 
 
 def test_mllib_grows_the_tree_that_the_local_study_imitates(spark):
-    from flowtactic.lab.studies.hybrid import on_spark, trees
+    from flowtactic.studies.hybrid import on_spark, trees
 
     features = np.random.default_rng(0).integers(20, size=(400, 5)).astype(float)
     truth = (features[:, 1] > 12) & (features[:, 3] < 7)

@@ -11,11 +11,11 @@ import pytest
 from readers import logs
 
 from flowtactic import extras
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.load import load, read_sources
 from flowtactic.readers.parts import Passage, TextPart, lines_between, text_head
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Source
+from flowtactic.readers.stats import FileStats
 
 
 @pytest.fixture
@@ -67,13 +67,13 @@ TEXTS = {
 @pytest.mark.parametrize("kind", TEXTS)
 def test_parts_add_up_to_the_whole_file(tmp_path, kind, size):
     (path := tmp_path / "flows").write_bytes(data := TEXTS[kind].encode())
-    expected, ledger = load(path, repeats=True)
-    total, before, batches = FileEntry(str(path), named=True), Passage(), []
+    expected, stats = load(path, repeats=True)
+    total, before, batches = FileStats(str(path), named=True), Passage(), []
     for span in pairwise(range(0, len(data) + size, size)):
         part = TextPart(text_head(data), before, lines_between(path, *span))
-        batches += read_sources([Source(part, entry := FileEntry(str(path), True))], Request())
+        batches += read_sources([Source(part, entry := FileStats(str(path), True))], Request())
         total.add(entry)
         before += Passage.of(lines_between(path, *span))
     assert total.broken == 1
-    assert [total] == ledger.files
+    assert [total] == stats.files
     assert pl.concat(batches).drop("still_open").equals(expected)

@@ -15,7 +15,7 @@ from flowtactic.api.forecasting import predict_risk, train_forecaster
 from flowtactic.errors import InputError
 from flowtactic.forecast.model import Forecaster
 from flowtactic.forecast.settings import Effort
-from flowtactic.lab.studies.forecast import plan
+from flowtactic.studies.forecast import plan
 
 # Trees trained on `planted()` with a window of 12 and a horizon of 30 seconds. Never remake it.
 FORMAT_1 = Path(__file__).with_name("format-1.forecaster")
@@ -146,7 +146,7 @@ def test_trees_need_no_extra(log, tmp_path):
 
 def test_the_study_runs_every_sweep_under_both_protocols(cli, log, tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "QUICK", plan.Budget(Effort(epochs=1, windows=64), folds=2))
-    monkeypatch.setattr("flowtactic.lab.forecasting.scoring._RESAMPLES", 5)
+    monkeypatch.setattr("flowtactic.training.forecasting.scoring._RESAMPLES", 5)
     assert cli("study", "forecast", log, "--quick", "--out", tmp_path / "out")[0] == 0
     results = pl.read_csv(tmp_path / "out/results.csv")
     sweeps = {

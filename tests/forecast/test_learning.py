@@ -12,10 +12,10 @@ from flowtactic.forecast.network import Network
 from flowtactic.forecast.settings import Learner, Settings, Span
 from flowtactic.forecast.timeline import in_end_order
 from flowtactic.forecast.windows import FULL_SCALE, Windows
-from flowtactic.lab.forecasting.mixing import overlay
-from flowtactic.lab.forecasting.onsets import score_onsets
-from flowtactic.lab.forecasting.periods import Period
 from flowtactic.schema import SECOND, TIME
+from flowtactic.training.forecasting.mixing import overlay
+from flowtactic.training.forecasting.onsets import score_onsets
+from flowtactic.training.forecasting.periods import Period
 
 BOTH = ["trees", "cnn-lstm-attention"]
 

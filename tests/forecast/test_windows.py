@@ -12,8 +12,8 @@ from flowtactic.forecast.settings import Group, Settings, Span
 from flowtactic.forecast.timeline import as_logged, in_end_order
 from flowtactic.forecast.trees import summaries
 from flowtactic.forecast.windows import Sequences, rises
-from flowtactic.lab.forecasting.periods import Period, cuts
 from flowtactic.schema import HOUR, MINUTE, SECOND, TIME
+from flowtactic.training.forecasting.periods import Period, cuts
 
 
 def random_timeline(seed, count=150):

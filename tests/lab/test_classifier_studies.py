@@ -8,18 +8,18 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from flowtactic.lab.methods import preprocessing
-from flowtactic.lab.methods.catalogue import Algorithm
-from flowtactic.lab.studies import jobs, samples
-from flowtactic.lab.studies.ensemble import splits, voting
-from flowtactic.lab.studies.preprocessing import scenarios
-from flowtactic.lab.studies.preprocessing.study import split
-from flowtactic.lab.studies.preprocessing.tasks import Task
-from flowtactic.lab.studies.resampling import runs, welch
 from flowtactic.models.learner import Lesson
 from flowtactic.models.learners.ensemble import Member
 from flowtactic.progress import no_progress
 from flowtactic.simulation.scenario import simulate_days
+from flowtactic.studies import jobs, samples
+from flowtactic.studies.ensemble import splits, voting
+from flowtactic.studies.preprocessing import scenarios
+from flowtactic.studies.preprocessing.study import split
+from flowtactic.studies.preprocessing.tasks import Task
+from flowtactic.studies.resampling import runs, welch
+from flowtactic.training.methods import preprocessing
+from flowtactic.training.methods.catalogue import Algorithm
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,8 @@ from neighbours import HEX, TXT, as_tsv, asked, browsing, encoded, lookups, writ
 from traffic import intrusion
 
 import flowtactic
-from flowtactic.lab import splits
-from flowtactic.lab.labelled import open_labelled
+from flowtactic.training import splits
+from flowtactic.training.labelled import open_labelled
 
 TUNNELLER = "10.1.0.9"
 
@@ -29,7 +29,7 @@ def test_evaluation_reads_the_names_that_detect_reads(day, name):
     result = flowtactic.evaluate(day / name, model="shipped")
     assert result.methods[0]["tp"] + result.methods[0]["fp"] == flagged >= 1500
     assert result.incidents["alert_recall"] == 1
-    assert result.read == found.blocks.ledger.summary()
+    assert result.read == found.blocks.stats.summary()
 
 
 def test_time_to_first_alert_uses_no_name_that_was_logged_later(day):

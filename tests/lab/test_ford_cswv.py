@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import check_estimator
 
-from flowtactic.lab.methods import ford_cswv as estimator
 from flowtactic.models.learner import Lesson
 from flowtactic.models.learners.ensemble import Ensemble, ford_cswv
+from flowtactic.training.methods import ford_cswv as estimator
 
 
 def test_eight_perfect_members_that_say_little_add_up_to_an_alarm():

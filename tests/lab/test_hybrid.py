@@ -10,13 +10,13 @@ from sklearn.tree import DecisionTreeClassifier
 from statsmodels.tsa.arima.model import ARIMA
 
 from flowtactic import arima
-from flowtactic.lab.studies.hybrid import bands, rows, study
-from flowtactic.lab.studies.hybrid.diagnostics import diagnose
-from flowtactic.lab.studies.hybrid.filters import RIVALS
-from flowtactic.lab.studies.hybrid.minutes import forecast_minutes
-from flowtactic.lab.studies.hybrid.partition import PUBLISHED, SOUND, levels, run_partition
-from flowtactic.lab.studies.hybrid.trees import bin_edges, fit_tree
 from flowtactic.output.html.document import render
+from flowtactic.studies.hybrid import bands, rows, study
+from flowtactic.studies.hybrid.diagnostics import diagnose
+from flowtactic.studies.hybrid.filters import RIVALS
+from flowtactic.studies.hybrid.minutes import forecast_minutes
+from flowtactic.studies.hybrid.partition import PUBLISHED, SOUND, levels, run_partition
+from flowtactic.studies.hybrid.trees import bin_edges, fit_tree
 
 SCAN, GUESSING, IMPACT = "TA0043", "TA0006", "TA0040"
 START = datetime(2024, 3, 3, tzinfo=UTC)

@@ -3,8 +3,8 @@ import pytest
 from readers.logs import FLOWS
 
 from flowtactic.errors import InputError
-from flowtactic.lab.label_file import apply_marks, read_marks
 from flowtactic.schema import FLOW
+from flowtactic.training.label_file import apply_marks, read_marks
 
 
 def attacks(tmp_path, text):

@@ -15,12 +15,12 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from flowtactic import FlowtacticError, Recipe
-from flowtactic.lab.methods import folds, preprocessing, tuning
-from flowtactic.lab.methods.catalogue import ALGORITHMS
-from flowtactic.lab.methods.course import Course
-from flowtactic.lab.methods.resampling import Resampling
 from flowtactic.models.learner import Lesson
 from flowtactic.models.learners.preprocessed import apply
+from flowtactic.training.methods import folds, preprocessing, tuning
+from flowtactic.training.methods.catalogue import ALGORITHMS
+from flowtactic.training.methods.course import Course
+from flowtactic.training.methods.resampling import Resampling
 
 
 def lesson_of(matrix, attack):

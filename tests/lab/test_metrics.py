@@ -4,8 +4,8 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.proportion import proportion_confint
 
-from flowtactic.lab.metrics import Counts, ranking, wilson
 from flowtactic.models.calibration import Calibration, log_odds, logistic
+from flowtactic.training.metrics import Counts, ranking, wilson
 
 
 @pytest.mark.parametrize("seed", range(5))

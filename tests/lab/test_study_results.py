@@ -3,8 +3,8 @@ import pytest
 
 from flowtactic.cli.study import run_study
 from flowtactic.errors import InputError, OutputError
-from flowtactic.lab.studies.results import Study, write
 from flowtactic.output.document import Document, Section
+from flowtactic.studies.results import Study, write
 
 STUDY = Study(
     pl.DataFrame({"name": ["=1+1"], "f1": [0.5]}),

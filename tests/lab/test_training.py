@@ -7,14 +7,14 @@ from traffic import HOUR, NOON, WORKSTATION, office, records, rng
 
 import flowtactic
 from flowtactic import Recipe, attack
-from flowtactic.lab import splits
-from flowtactic.lab.examples import sampling_rates
-from flowtactic.lab.labelled import open_labelled
-from flowtactic.lab.thresholds import choose
 from flowtactic.models import features
 from flowtactic.output.tables import write_table
 from flowtactic.simulation.connections import connections, spread
 from flowtactic.simulation.network import FILES
+from flowtactic.training import splits
+from flowtactic.training.examples import sampling_rates
+from flowtactic.training.labelled import open_labelled
+from flowtactic.training.thresholds import choose
 
 EXECUTION, PERSISTENCE = attack.TACTICS["TA0002"], attack.TACTICS["TA0003"]
 

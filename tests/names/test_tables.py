@@ -5,12 +5,12 @@ from neighbours import TXT, asked, browsing, encoded, lookups, moving_beacon
 from publicsuffixlist import PSLFILE, PublicSuffixList
 from traffic import records
 
+from flowtactic.domains import with_domains
 from flowtactic.readers import chunks
 from flowtactic.readers.names import rows
 from flowtactic.signals import totals
 from flowtactic.signals.names import digest
 from flowtactic.signals.names.caps import lowest
-from flowtactic.signals.names.domains import with_domains
 
 
 def test_domains_agree_with_the_library_on_every_rule():

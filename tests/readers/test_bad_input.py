@@ -33,9 +33,9 @@ from flowtactic.readers.load import load
 )
 def test_a_broken_row_is_skipped_and_named(save, caplog, write, line, change, cause):
     path = save(write([WEB, PROBE | change, QUERY]))
-    flows, ledger = load(path)
+    flows, stats = load(path)
     assert flows.to_dicts() == FLOWS[::2]
-    assert ledger.summary().endswith("Skipped 1 broken row.")
+    assert stats.summary().endswith("Skipped 1 broken row.")
     assert caplog.messages == [f"{path}:{line}: {cause}; row skipped"]
     with pytest.raises(InputError) as refusal:
         load(path, strict=True)
@@ -49,14 +49,14 @@ def test_cut_and_run_together_lines_are_broken_rows(save, monkeypatch, write, la
     lines = write([row | last for row in many(60)]).splitlines()
     lines[20] = lines[20][:-9]
     lines[50] = lines[50][:40] + lines[50]
-    flows, ledger = load(save("\n".join(lines)))
+    flows, stats = load(save("\n".join(lines)))
     assert flows.height == 58
-    assert [line for line, _ in ledger.files[0].faults] == [21, 51]
+    assert [line for line, _ in stats.files[0].faults] == [21, 51]
 
 
 def test_only_the_first_few_broken_rows_are_named(save, caplog):
-    _, ledger = load(save(tsv([WEB, *(row | {"ts": "x"} for row in many(50))])))
-    assert (ledger.files[0].broken, len(caplog.messages)) == (50, 5)
+    _, stats = load(save(tsv([WEB, *(row | {"ts": "x"} for row in many(50))])))
+    assert (stats.files[0].broken, len(caplog.messages)) == (50, 5)
 
 
 def test_a_warning_cannot_drive_the_terminal(save, caplog):
@@ -67,9 +67,9 @@ def test_a_warning_cannot_drive_the_terminal(save, caplog):
 def test_a_cut_gzip_yields_the_rows_before_the_cut(save, caplog):
     cut = gzip.compress(tsv(many(3000)).encode())[:9000]
     whole_lines = zlib.decompressobj(31).decompress(cut).count(b"\n")
-    flows, ledger = load(save(cut))
+    flows, stats = load(save(cut))
     assert flows.height == whole_lines - FIRST_LINE + 1 > 500
-    assert ledger.summary().endswith("Skipped 1 damaged file ending.")
+    assert stats.summary().endswith("Skipped 1 damaged file ending.")
     assert "cut or damaged" in caplog.text
     with pytest.raises(InputError, match="cut or damaged"):
         load(save(cut), strict=True)
@@ -114,10 +114,10 @@ def test_an_unusable_file_is_an_error_if_named_and_a_warning_in_a_folder(save, c
     good, bad = save(tsv(), "good"), save(UNUSABLE[cause], "bad")
     with pytest.raises(InputError, match=f"bad.*{cause}"):
         load([good, bad])
-    flows, ledger = load(good.parent)
+    flows, stats = load(good.parent)
     assert flows.height == 3
     assert cause in caplog.text
-    assert ledger.summary().endswith(" 1 empty or unusable file.")
+    assert stats.summary().endswith(" 1 empty or unusable file.")
 
 
 def test_reading_nothing_exits_2(cli, save, tmp_path):
@@ -147,9 +147,9 @@ def test_the_limit_on_json_nesting(save):
     def nested(row, depth):
         return jsonl([row])[:-2] + ', "deep": ' + "[" * depth + "]" * depth + "}\n"
 
-    flows, ledger = load(save(nested(WEB, 100) + nested(PROBE, 200_000)))
+    flows, stats = load(save(nested(WEB, 100) + nested(PROBE, 200_000)))
     assert flows.to_dicts() == FLOWS[:1]
-    assert ledger.files[0].faults == [(2, "not one JSON object: cut, invalid or too deep")]
+    assert stats.files[0].faults == [(2, "not one JSON object: cut, invalid or too deep")]
 
 
 @pytest.mark.parametrize("write", [tsv, csv])
@@ -171,8 +171,8 @@ def test_the_limit_on_expansion(save, pipe, packer):
 
 
 def test_line_numbers_survive_a_flood_of_empty_lines(save):
-    _, ledger = load(save(tsv() + "\n" * 300_000 + "x\n"))
-    assert [line for line, _ in ledger.files[0].faults] == [FIRST_LINE + 3 + 300_000]
+    _, stats = load(save(tsv() + "\n" * 300_000 + "x\n"))
+    assert [line for line, _ in stats.files[0].faults] == [FIRST_LINE + 3 + 300_000]
 
 
 def _parquet(rows):
@@ -191,10 +191,10 @@ def test_damage_never_causes_a_traceback(save, write):
             place = rng.randrange(len(data))
             data[place : place + rng.choice([0, 1, 1, 1, 9])] = rng.choice(pieces)
         try:
-            flows, ledger = load(save(bytes(data)), labels=True, features=True)
+            flows, stats = load(save(bytes(data)), labels=True, features=True)
         except InputError:
             continue
-        assert flows.height == ledger.flows <= 3
+        assert flows.height == stats.flows <= 3
         assert flows.select(columns.REQUIRED).null_count().sum_horizontal().item() == 0
         outcomes.add(flows.height)
     assert outcomes
@@ -202,8 +202,8 @@ def test_damage_never_causes_a_traceback(save, write):
 
 def test_short_lines_under_a_wide_header_are_never_padded(save, monkeypatch):
     monkeypatch.delattr(pl, "read_csv")
-    flows, ledger = load(save(tsv([WEB | {f"c{n}": 0 for n in range(1900)}]) + "x\n" * 100))
-    assert (flows.to_dicts(), ledger.files[0].broken) == (FLOWS[:1], 100)
+    flows, stats = load(save(tsv([WEB | {f"c{n}": 0 for n in range(1900)}]) + "x\n" * 100))
+    assert (flows.to_dicts(), stats.files[0].broken) == (FLOWS[:1], 100)
 
 
 def test_a_copied_archives_link_to_the_live_logs_is_named(save, tmp_path, caplog):

@@ -55,9 +55,9 @@ def test_no_file_is_left_out(data):
 
 @pytest.mark.parametrize("name", COUNTS)
 def test_row_counts(data, name):
-    flows, ledger = load(data / name, strict=True, **EVERYTHING)
+    flows, stats = load(data / name, strict=True, **EVERYTHING)
     assert flows.height == COUNTS[name]
-    assert all(entry.flows for entry in ledger.files)
+    assert all(entry.flows for entry in stats.files)
     if name.startswith(("tables", "uwf")):
         assert not flows["label"].has_nulls()
     if name.startswith("tables"):
@@ -67,8 +67,8 @@ def test_row_counts(data, name):
 
 @pytest.mark.parametrize("name", CUT)
 def test_cut_logs(data, name):
-    flows, ledger = load(data / name)
-    assert (flows.height, ledger.files[0].broken) == CUT[name]
+    flows, stats = load(data / name)
+    assert (flows.height, stats.files[0].broken) == CUT[name]
 
 
 @pytest.mark.parametrize("name", REFUSED)

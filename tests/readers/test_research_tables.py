@@ -69,8 +69,8 @@ def test_nsl_kdd_as_arff(save):
 
 
 def test_a_broken_first_row_is_not_taken_for_a_title(save):
-    _, ledger = load(save(kdd("normal.")[8:] + kdd("normal.")), placeless=True)
-    assert ledger.files[0].faults == [(1, "the header has 42 fields and the row 40")]
+    _, stats = load(save(kdd("normal.")[8:] + kdd("normal.")), placeless=True)
+    assert stats.files[0].faults == [(1, "the header has 42 fields and the row 40")]
 
 
 def test_detect_says_why_it_cannot_use_a_placeless_table(cli, save, tmp_path):
@@ -120,8 +120,8 @@ def test_the_partitions_of_unsw(save):
 def test_cic_as_published(save):
     rows = [cic(), cic("Web Attack \x96 XSS"), cic("Infilteration"), cic("Botnet - Attempted")]
     twice = csv(rows).replace(" Idle Std", "Flow Bytes/s").encode("latin-1")
-    flows, ledger = load(save(twice * 2), strict=True, **EVERYTHING)
-    assert ledger.summary() == "Read 8 flows from 1 file. Skipped 1 repeated header."
+    flows, stats = load(save(twice * 2), strict=True, **EVERYTHING)
+    assert stats.summary() == "Read 8 flows from 1 file. Skipped 1 repeated header."
     assert flows.select("label", "label_tactic", "label_attack").rows()[:4] == [
         ("benign", None, None),
         ("malicious", "TA0001", "Web Attack - XSS"),

@@ -30,7 +30,7 @@ def test_a_flow_event_in_zeeks_words(save):
     text = jsonl(
         [event(event_type="alert", flow_id=7), event(app_proto="tls", community_id="1:a=")]
     )
-    flows, ledger = load(save(text), features=True)
+    flows, stats = load(save(text), features=True)
     assert {name: value for name, value in flows.row(0, named=True).items() if value} == {
         "ts": datetime(2024, 3, 3, 10, 0, 0, 250000, UTC),
         "uid": "1191458280971445",
@@ -50,7 +50,7 @@ def test_a_flow_event_in_zeeks_words(save):
         "resp_ip_bytes": 1272 - 4 * 14,
         "community_id": "1:a=",
     }
-    assert ledger.summary() == "Read 1 flow from 1 file. Skipped 1 row of other log types."
+    assert stats.summary() == "Read 1 flow from 1 file. Skipped 1 row of other log types."
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,9 @@ def test_broken_events_are_named(save):
     text = (
         jsonl([event(), event(sent=(1, "many")), event(flow="?"), event(event_type=None)]) + '{"t'
     )
-    _, ledger = load(save(text))
-    assert ledger.flows == 1
-    assert ledger.files[0].faults == [
+    _, stats = load(save(text))
+    assert stats.flows == 1
+    assert stats.files[0].faults == [
         (2, "orig_ip_bytes 'many' is not a count"),
         (3, "ts is missing"),
         (4, "no event_type"),

@@ -10,9 +10,9 @@ from readers.logs import FLOWS, PROBE, QUERY, ROWS, WEB, csv, flow, flows_of, ma
 from flowtactic.errors import FlowtacticError, InputError
 from flowtactic.readers import chunks
 from flowtactic.readers import load as loading
-from flowtactic.readers.ledger import Ledger
 from flowtactic.readers.load import load, stream
 from flowtactic.readers.request import TableMapping
+from flowtactic.readers.stats import IngestStats
 from flowtactic.readers.tables import parquet
 from flowtactic.schema import ALL_LABELS, FLOW
 
@@ -34,9 +34,9 @@ def test_a_csv_saved_by_a_spreadsheet(save):
     header, *lines = csv(rows, ";").splitlines()
     empty = ";" * 19
     text = "\r\n".join(["\ufeffFlows of March" + empty, empty, header, lines[0], empty, *lines[1:]])
-    flows, ledger = load(save(text), strict=True)
+    flows, stats = load(save(text), strict=True)
     assert flows.to_dicts() == FLOWS
-    assert ledger.summary().endswith("Skipped 1 title row.")
+    assert stats.summary().endswith("Skipped 1 title row.")
 
 
 def test_padding_after_separators(save):
@@ -46,9 +46,9 @@ def test_padding_after_separators(save):
 @pytest.mark.parametrize("column", ["service", "label"])
 def test_a_line_break_in_a_cell_is_named(save, column):
     rows = [WEB | {"label": "benign"}, PROBE | {"label": "benign", column: '"a\nb"'}]
-    flows, ledger = load(save(csv(rows)))
+    flows, stats = load(save(csv(rows)))
     assert flows.height == 1
-    assert "a cell may not hold a line break" in ledger.files[0].faults[0][1]
+    assert "a cell may not hold a line break" in stats.files[0].faults[0][1]
 
 
 def test_parquet_from_a_file_a_pipe_or_gzip_and_a_table_in_memory(save, pipe):
@@ -75,11 +75,11 @@ def test_streaming_yields_small_batches_in_order_and_then_closes_the_ledger(
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 1500)
     monkeypatch.setattr(parquet, "SLICE_ROWS", 10)
     monkeypatch.setattr(loading, "_BATCH_ROWS", 10)
-    rows, ledger = many(60), Ledger()
-    batches = list(stream(save(write([*rows, WEB | {"id.orig_h": "?"}])), ledger))
+    rows, stats = many(60), IngestStats()
+    batches = list(stream(save(write([*rows, WEB | {"id.orig_h": "?"}])), stats))
     assert max(batch.height for batch in batches) < 25
     assert pl.concat(batches).to_dicts() == [flow(row) | {"still_open": False} for row in rows]
-    assert ledger.flows == 60
+    assert stats.flows == 60
     assert f":{ {tsv: 67, csv: 62, as_parquet: 61}[write] }: orig_h" in caplog.text
 
 

@@ -66,9 +66,9 @@ def test_nested_json_beside_a_log_whose_id_is_text(save):
         ends = {key[3:]: value for key, value in row.items() if key.startswith("id.")}
         return {key: value for key, value in row.items() if "." not in key} | {"id": ends}
 
-    flows, ledger = load(save(jsonl([{"ts": 1.0, "id": "FCert"}, *map(nest, ROWS)])), strict=True)
+    flows, stats = load(save(jsonl([{"ts": 1.0, "id": "FCert"}, *map(nest, ROWS)])), strict=True)
     assert flows.to_dicts() == FLOWS
-    assert ledger.files[0].other_rows == 1
+    assert stats.files[0].other_rows == 1
 
 
 def test_json_with_every_value_quoted(save):
@@ -93,9 +93,9 @@ def test_an_empty_last_column(save, write):
 def test_the_header_may_change_or_follow_a_tab_and_rows_keep_their_order(save):
     backwards = dict(reversed(PROBE.items()))
     text = tsv([WEB]) + tsv([DNS], "dns") + "\t" + tsv([backwards]) + tsv([QUERY]) + "#close\tx\n"
-    flows, ledger = load(save(text), repeats=True, strict=True)
+    flows, stats = load(save(text), repeats=True, strict=True)
     assert flows.to_dicts() == FLOWS
-    assert "1 row of other log types" in ledger.summary()
+    assert "1 row of other log types" in stats.summary()
 
 
 def test_the_header_names_the_separator_and_the_unset_mark(save):
@@ -138,9 +138,9 @@ def test_only_ipv6_rows_in_any_spelling(save, write):
 @pytest.mark.parametrize("mark", ["_path", "@stream"])
 def test_mixed_json_logs(save, mark):
     text = jsonl([DNS | {mark: "dns"}, *(row | {mark: "conn"} for row in ROWS)])
-    flows, ledger = load(save(text), strict=True)
+    flows, stats = load(save(text), strict=True)
     assert flows.to_dicts() == FLOWS
-    assert ledger.summary() == "Read 3 flows from 1 file. Skipped 1 row of other log types."
+    assert stats.summary() == "Read 3 flows from 1 file. Skipped 1 row of other log types."
 
 
 def test_an_archive_of_tsv_and_json_with_other_logs(save, tmp_path):
@@ -167,8 +167,8 @@ def test_a_connection_across_midnight_counts_once_and_its_final_row_wins(save, w
 
 
 def test_overlapping_inputs_count_once(save):
-    flows, ledger = load([save(tsv(), "a"), save(jsonl(ROWS[1:]), "b")])
-    assert (flows.height, ledger.duplicates, ledger.flows) == (3, 2, 3)
+    flows, stats = load([save(tsv(), "a"), save(jsonl(ROWS[1:]), "b")])
+    assert (flows.height, stats.duplicates, stats.flows) == (3, 2, 3)
 
 
 def test_a_uid_that_another_run_of_zeek_used_is_another_connection(save):
@@ -199,9 +199,9 @@ def test_neither_row_order_nor_chunk_size_matters(save, monkeypatch, write, seed
 @pytest.mark.parametrize("write", [tsv, lambda rows, _: jsonl(rows)], ids=["tsv", "jsonl"])
 def test_quic_rows_are_no_connections_though_they_have_a_history(save, write):
     quic = {name: WEB[name] for name in list(WEB)[:6]} | {"server_name": "a.org", "history": "ISs"}
-    flows, ledger = load(save(write([quic], "quic") + write(ROWS, "conn")), strict=True)
+    flows, stats = load(save(write([quic], "quic") + write(ROWS, "conn")), strict=True)
     assert flows.to_dicts() == FLOWS
-    assert (ledger.files[0].other_rows, ledger.files[0].holds_names) == (1, True)
+    assert (stats.files[0].other_rows, stats.files[0].holds_names) == (1, True)
 
 
 @every_format

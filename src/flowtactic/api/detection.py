@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from flowtactic.ahead import aside
 from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
 from flowtactic.engines import pipeline
@@ -20,6 +19,7 @@ from flowtactic.readers.load import load
 from flowtactic.readers.request import Request, TableMapping
 from flowtactic.readers.sources import Inputs
 from flowtactic.schema import in_time_order
+from flowtactic.threads import submit
 
 if TYPE_CHECKING:
     from flowtactic.forecast.model import Forecaster
@@ -68,7 +68,7 @@ def detect(
     further = bool(own and own.reads_further_columns) or bool(forecaster and forecaster.reads_table)
     request = Request(features=further, mapping=mapping or TableMapping(), neighbours=True)
     gather = choose(engine, master, given).gather
-    loading = aside(lambda: _warmed(own))
+    loading = submit(lambda: _warmed(own))
     blocks = gather([Feed(given)], request, strict=strict, progress=progress)
     classifier = loading.result()
     found = pipeline.run(

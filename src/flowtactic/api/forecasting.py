@@ -14,15 +14,15 @@ from flowtactic.forecast.model import Forecaster
 from flowtactic.forecast.prediction import Prediction
 from flowtactic.forecast.reading import read_timeline
 from flowtactic.forecast.settings import Effort, Group, Learner, Settings, Span
-from flowtactic.lab.forecasting.mixing import overlay
-from flowtactic.lab.forecasting.training import Training, train, with_usual_horizon
-from flowtactic.lab.label_file import apply_marks, read_marks, warn_of_unused
-from flowtactic.lab.recipe import check_choice, check_seed
 from flowtactic.models.archive import Source
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.load import load
 from flowtactic.readers.request import TableMapping
 from flowtactic.readers.sources import Inputs
+from flowtactic.training.forecasting.mixing import overlay
+from flowtactic.training.forecasting.training import Training, train, with_usual_horizon
+from flowtactic.training.label_file import apply_marks, read_marks, warn_of_unused
+from flowtactic.training.recipe import check_choice, check_seed
 
 
 def train_forecaster(
@@ -70,7 +70,7 @@ def train_forecaster(
         raise FlowtacticError("train for at least one epoch")
     learners.require(settings.learner)
     marks = read_marks(Path(label_file)) if label_file else None
-    timeline, ledger = read_timeline(
+    timeline, stats = read_timeline(
         _listed(inputs),
         labels=marks is None,
         table=not flow_columns,
@@ -81,10 +81,10 @@ def train_forecaster(
     if marks is not None:
         timeline = apply_marks(timeline, marks)
         warn_of_unused(mark for mark in marks if not timeline.select(mark.covers.any()).item())
-    ledgers = [ledger]
+    ledgers = [stats]
     if background is not None and (ordinary := _listed(background)):
-        benign, ledger = load(ordinary, labels=True, strict=strict, progress=progress)
-        timeline, ledgers = overlay(timeline, benign), [*ledgers, ledger]
+        benign, stats = load(ordinary, labels=True, strict=strict, progress=progress)
+        timeline, ledgers = overlay(timeline, benign), [*ledgers, stats]
     if horizon is None:
         settings = with_usual_horizon(timeline, settings)
     files = [entry for each in ledgers for entry in each.files if entry.flows]
@@ -103,7 +103,7 @@ def predict_risk(
 ) -> Prediction:
     """Forecast at the end of each flow. The result has the `risk`, and early `warnings()`."""
     model = model if isinstance(model, Forecaster) else Forecaster.load(model)
-    timeline, ledger = read_timeline(
+    timeline, stats = read_timeline(
         _listed(inputs),
         labels=False,
         table=model.reads_table,
@@ -111,7 +111,7 @@ def predict_risk(
         strict=strict,
         progress=progress,
     )
-    return Prediction(model, model.forecast(timeline, progress), ledger.summary())
+    return Prediction(model, model.forecast(timeline, progress), stats.summary())
 
 
 def _listed(inputs: Inputs) -> list[StrPath | pl.DataFrame]:

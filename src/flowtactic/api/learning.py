@@ -12,16 +12,16 @@ from flowtactic.config.settings import Config
 from flowtactic.engines.engine import AnyInputs, EngineChoice, Feed, choose, each_input
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import StrPath
-from flowtactic.lab import adaptation, training
-from flowtactic.lab.evaluation import run
-from flowtactic.lab.evaluation.evaluation import Evaluation
-from flowtactic.lab.label_file import read_marks
-from flowtactic.lab.labelled import names_of, open_labelled
-from flowtactic.lab.recipe import Recipe, check_choice
-from flowtactic.lab.splits import SplitKind
 from flowtactic.models.model import Model
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.request import Request, TableMapping
+from flowtactic.training import adaptation, training
+from flowtactic.training.evaluation import run
+from flowtactic.training.evaluation.evaluation import Evaluation
+from flowtactic.training.label_file import read_marks
+from flowtactic.training.labelled import names_of, open_labelled
+from flowtactic.training.recipe import Recipe, check_choice
+from flowtactic.training.splits import SplitKind
 
 
 def train(

@@ -156,4 +156,4 @@ def convert(
         blocks = gather([Feed(inputs)], request, strict=strict, progress=progress)
         progress("Writing", None)
         write_flows(blocks)
-    say(blocks.ledger.summary())
+    say(blocks.stats.summary())

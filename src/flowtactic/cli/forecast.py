@@ -95,7 +95,7 @@ def train(
 ) -> None:
     """Learn from labelled flows, and score the forecaster on the last of them."""
     from flowtactic.api.forecasting import train_forecaster
-    from flowtactic.lab.forecasting.report import describe_training
+    from flowtactic.training.forecasting.report import describe_training
 
     check_strays(["--background"], inputs)
     used: list[StrPath] = [*inputs, *(background or ()), *filter(None, [label_file])]
@@ -152,8 +152,8 @@ def predict(
 ) -> None:
     """Print the risk of an attack over time."""
     from flowtactic.api.forecasting import predict_risk
-    from flowtactic.lab.forecasting.risk_report import describe_risk
     from flowtactic.output.tables import writer_for
+    from flowtactic.training.forecasting.risk_report import describe_risk
 
     if report:
         check_report(report, [*inputs, model])

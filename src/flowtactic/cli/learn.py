@@ -24,7 +24,7 @@ from flowtactic.cli.strays import check_strays
 from flowtactic.files import atomic_write, check_output, check_report
 
 if TYPE_CHECKING:
-    from flowtactic.lab.recipe import Recipe
+    from flowtactic.training.recipe import Recipe
 
 _LABELLED = typer.Argument(metavar="LABELLED...", help="Labelled files or folders.")
 
@@ -63,9 +63,9 @@ def train(
     from rich.console import Console
 
     from flowtactic.api import learning
-    from flowtactic.lab.methods.members import with_members
-    from flowtactic.lab.model_card import describe_model
     from flowtactic.output import document_text
+    from flowtactic.training.methods.members import with_members
+    from flowtactic.training.model_card import describe_model
 
     check_strays(["--benign"], labelled or ())
     named = filter(None, [label_file, config, base])

@@ -10,7 +10,7 @@ import typer
 from flowtactic.cli.options import Seed
 
 if TYPE_CHECKING:
-    from flowtactic.lab.recipe import Recipe
+    from flowtactic.training.recipe import Recipe
 
 
 def _list(about: str) -> Any:
@@ -65,7 +65,7 @@ def _recipe(
     ] = 60,
     seed: Seed = 0,
 ) -> "Recipe":
-    from flowtactic.lab.recipe import Recipe
+    from flowtactic.training.recipe import Recipe
 
     return Recipe(
         features=features,

@@ -16,7 +16,7 @@ from flowtactic.files import StrPath, check_output
 from flowtactic.progress import Progress
 
 if TYPE_CHECKING:
-    from flowtactic.lab.studies.results import Study
+    from flowtactic.studies.results import Study
 
 app = typer.Typer(
     name="study",
@@ -35,8 +35,8 @@ def run_study(work: Callable[[Progress], "Study"], inputs: Iterable[StrPath], ou
     """Check the outputs, do the work, write its files and print its main sections."""
     from rich.console import Console
 
-    from flowtactic.lab.studies import results
     from flowtactic.output import document_text
+    from flowtactic.studies import results
 
     inputs, existed = list(inputs), out.exists()
     results.make_folder(out)
@@ -62,7 +62,7 @@ def hybrid(
     """An ARIMA filter, then a decision tree per tactic, on flows labelled with tactics."""
     extras.require("lab", "The hybrid study")
     from flowtactic.engines.engine import spark_for
-    from flowtactic.lab.studies.hybrid.study import run
+    from flowtactic.studies.hybrid.study import run
 
     work = partial(run, inputs, quick=quick, spark=spark_for(engine, master))
     run_study(lambda progress: work(progress=progress), inputs, out)
@@ -83,8 +83,8 @@ def forecast(
 ) -> None:
     """Forecast whether an attack comes next, on labelled flows with times."""
     extras.require("deep", "The forecast study")
-    from flowtactic.lab.studies.forecast import plan
-    from flowtactic.lab.studies.forecast.study import run
+    from flowtactic.studies.forecast import plan
+    from flowtactic.studies.forecast.study import run
 
     budget = _effort(quick, paper_effort, plan.STANDARD, plan.QUICK, plan.PAPER)
     run_study(
@@ -121,8 +121,8 @@ def resampling(
 ) -> None:
     """SMOTE and undersampling for a rare tactic, on flows labelled with tactics."""
     extras.require("lab", "The resampling study")
-    from flowtactic.lab.studies.resampling import runs
-    from flowtactic.lab.studies.resampling.study import run
+    from flowtactic.studies.resampling import runs
+    from flowtactic.studies.resampling.study import run
 
     effort = _effort(quick, paper_effort, runs.STANDARD, runs.QUICK, runs.PAPER)
     work = partial(run, inputs, tactics=tactic or (), effort=effort, seed=seed, folder=out)
@@ -140,8 +140,8 @@ def preprocessing(
     """Five learners bare, with preprocessing, and tuned, on labelled tables."""
     for extra in ("lab", "deep"):
         extras.require(extra, "The preprocessing study")
-    from flowtactic.lab.studies.preprocessing import scenarios
-    from flowtactic.lab.studies.preprocessing.study import run
+    from flowtactic.studies.preprocessing import scenarios
+    from flowtactic.studies.preprocessing.study import run
 
     effort = _effort(quick, paper_effort, scenarios.STANDARD, scenarios.QUICK, scenarios.PAPER)
     work = partial(run, inputs, effort=effort, seed=seed, folder=out)
@@ -174,7 +174,7 @@ def ensemble(
     check_strays(["--benign", "--malicious"], inputs)
     for extra in ("lab", "deep"):
         extras.require(extra, "The ensemble study")
-    from flowtactic.lab.studies.ensemble.study import run
+    from flowtactic.studies.ensemble.study import run
 
     work = partial(run, inputs, benign=benign, malicious=malicious, quick=quick, seed=seed)
     run_study(lambda progress: work(folder=out, progress=progress), everything, out)

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 import polars as pl
 
-from flowtactic.readers.ledger import Ledger
+from flowtactic.readers.stats import IngestStats
 
 Result = TypeVar("Result")
 
@@ -16,7 +16,7 @@ class Blocks(Protocol):
     """Each connection is in one block, which `cuts` bounds."""
 
     @property
-    def ledger(self) -> Ledger: ...
+    def stats(self) -> IngestStats: ...
 
     @property
     def origin(self) -> int:
@@ -34,8 +34,8 @@ class Derived:
     change: Callable[[pl.DataFrame], pl.DataFrame]
 
     @property
-    def ledger(self) -> Ledger:
-        return self.base.ledger
+    def stats(self) -> IngestStats:
+        return self.base.stats
 
     @property
     def origin(self) -> int:

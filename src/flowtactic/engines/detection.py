@@ -53,7 +53,7 @@ class Detection:
     @property
     def summary(self) -> str:
         """What was read and skipped, and how much was suppressed."""
-        summary = self.blocks.ledger.summary()
+        summary = self.blocks.stats.summary()
         if not self.suppressed:
             return summary
         hidden = words.count(len(self.suppressed), "incident")

@@ -14,10 +14,10 @@ from flowtactic.engines.blocks import Blocks, Derived
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import StrPath
 from flowtactic.progress import Progress, no_progress
-from flowtactic.readers.ledger import Ledger
 from flowtactic.readers.load import stream
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Inputs
+from flowtactic.readers.stats import IngestStats
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -75,9 +75,9 @@ class Local:
         strict: bool = False,
         progress: Progress = no_progress,
     ) -> Blocks:
-        ledger = Ledger()
+        stats = IngestStats()
 
-        def read(feed: Feed, own: Ledger) -> Iterator[pl.DataFrame]:
+        def read(feed: Feed, own: IngestStats) -> Iterator[pl.DataFrame]:
             if isinstance(feed.source, Derived):
                 return feed.source.map(as_batch)
             inputs = cast(Inputs, feed.source)
@@ -86,15 +86,15 @@ class Local:
         def batches() -> Iterator[pl.DataFrame]:
             row = 0
             for feed in feeds:
-                own, counts = Ledger(), Counter[str]()
+                own, counts = IngestStats(), Counter[str]()
                 for batch in map(feed.change, read(feed, own)):
                     counts.update(feed.count(batch))
                     yield numbering(batch, row)
                     row += batch.height
                 feed.finish(counts)
-                ledger.add(own)
+                stats.add(own)
 
-        return local.gather(batches(), ledger, progress)
+        return local.gather(batches(), stats, progress)
 
 
 LOCAL = Local()

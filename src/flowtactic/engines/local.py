@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flowtactic.ahead import ahead
 from flowtactic.engines import cuts
 from flowtactic.engines.blocks import Blocks, Result
 from flowtactic.engines.cuts import SECOND_OF
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.duplicates import drop_repeats
-from flowtactic.readers.ledger import Ledger
+from flowtactic.readers.stats import IngestStats
 from flowtactic.schema import SECOND
 from flowtactic.signals.flows import TIME
 from flowtactic.spill import Spill, Stored
+from flowtactic.threads import prefetch
 
 # Both shrink for tables that are wider than this, such as a capture's with its packet features.
 _USUAL_WIDTH = 24
@@ -28,7 +28,7 @@ _NEVER = 1 << 62
 
 
 def gather(
-    batches: Iterable[pl.DataFrame], ledger: Ledger, progress: Progress = no_progress
+    batches: Iterable[pl.DataFrame], stats: IngestStats, progress: Progress = no_progress
 ) -> Blocks:
     """Take in what the readers stream, in any order."""
     held: list[pl.DataFrame] = []
@@ -38,12 +38,12 @@ def gather(
         if sum(map(len, held)) > _fitting(MEMORY_ROWS, batch):
             del batch
             earlier = (held.pop(0) for _ in range(len(held)))
-            return _OnDisk.fill(chain(earlier, batches), ledger, progress)
+            return _OnDisk.fill(chain(earlier, batches), stats, progress)
     rows = pl.concat(held, how="diagonal_relaxed")
     flows = drop_repeats(rows)
-    ledger.duplicates += rows.height - flows.height
+    stats.duplicates += rows.height - flows.height
     seconds = cuts.count_seconds(rows.select("ts").drop_nulls())
-    return _InMemory(flows, ledger, cuts.block_starts(seconds, MEMORY_ROWS) or [0])
+    return _InMemory(flows, stats, cuts.block_starts(seconds, MEMORY_ROWS) or [0])
 
 
 def _fitting(rows: int, table: pl.DataFrame) -> int:
@@ -54,7 +54,7 @@ def _fitting(rows: int, table: pl.DataFrame) -> int:
 @dataclass(frozen=True)
 class _InMemory:
     flows: pl.DataFrame
-    ledger: Ledger
+    stats: IngestStats
     starts: list[int]
 
     @property
@@ -92,7 +92,7 @@ class _Piece(NamedTuple):
 
 @dataclass
 class _OnDisk:
-    ledger: Ledger
+    stats: IngestStats
     progress: Progress
     # An empty table with every column that any batch had.
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -105,8 +105,10 @@ class _OnDisk:
     repeats: dict[int, int] = field(default_factory=dict)
 
     @classmethod
-    def fill(cls, batches: Iterable[pl.DataFrame], ledger: Ledger, progress: Progress) -> "_OnDisk":
-        blocks, spill = cls(ledger, progress), Spill()
+    def fill(
+        cls, batches: Iterable[pl.DataFrame], stats: IngestStats, progress: Progress
+    ) -> "_OnDisk":
+        blocks, spill = cls(stats, progress), Spill()
         counts: list[pl.DataFrame] = []
         for batch in batches:
             blocks.columns = blocks._joined([batch.clear()])
@@ -132,7 +134,7 @@ class _OnDisk:
         return self.spans[0][0] if self.spans else 0
 
     def map(self, step: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
-        for number, block in enumerate(ahead(self._block(*span) for span in self.spans)):
+        for number, block in enumerate(prefetch(self._block(*span) for span in self.spans)):
             self.progress("Going through the flows", number / len(self.spans))
             if block.height:
                 yield step(block)
@@ -151,7 +153,7 @@ class _OnDisk:
         flows = rows.drop("still_open") if self.repeats.get(start) == 0 else drop_repeats(rows)
         if start not in self.repeats:
             self.repeats[start] = rows.height - flows.height
-            self.ledger.duplicates += self.repeats[start]
+            self.stats.duplicates += self.repeats[start]
         return flows
 
     def _joined(self, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def summarise(blocks: Blocks) -> Totals:
-    step = partial(summary.summarise, origin=blocks.origin, log_flows=blocks.ledger.flows)
+    step = partial(summary.summarise, origin=blocks.origin, log_flows=blocks.stats.flows)
     return add_up(blocks.map(step))
 
 
@@ -87,9 +87,9 @@ def run(
     traffic = measure(summarise(blocks), home_net, model, whole=whole)
     check_home(traffic)
     names = None
-    if neighbours and (paths := find_neighbours(blocks.ledger)):
+    if neighbours and (paths := find_neighbours(blocks.stats)):
         progress("Reading names", None)
-        names = names_in(read_neighbours(paths, blocks.ledger), traffic, home_net, model)
+        names = names_in(read_neighbours(paths, blocks.stats), traffic, home_net, model)
     progress("Judging", None)
     return conclude(blocks, traffic, model, names, rules)
 

@@ -7,10 +7,10 @@ from flowtactic.errors import InputError
 from flowtactic.forecast.timeline import as_logged, has_coarse_clock, in_end_order
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.duplicates import drop_repeats
-from flowtactic.readers.ledger import Ledger
 from flowtactic.readers.load import stream
 from flowtactic.readers.request import TableMapping
 from flowtactic.readers.sources import Inputs
+from flowtactic.readers.stats import IngestStats
 from flowtactic.schema import FLOW, LABELS, TABLE_PREFIX
 
 _TABLE = cs.starts_with(TABLE_PREFIX)
@@ -25,12 +25,12 @@ def read_timeline(
     mapping: TableMapping | None = None,
     strict: bool = False,
     progress: Progress = no_progress,
-) -> tuple[pl.DataFrame, Ledger]:
+) -> tuple[pl.DataFrame, IngestStats]:
     """`table` keeps a data set's own feature columns."""
-    ledger = Ledger()
+    stats = IngestStats()
     batches = stream(
         inputs,
-        ledger,
+        stats,
         labels=labels,
         features=table,
         mapping=mapping,
@@ -50,6 +50,6 @@ def read_timeline(
         rows = as_logged(rows)
     # The table's columns stay behind while the rest is merged and sorted, which copies it.
     flows = in_end_order(drop_repeats(rows.select(~_TABLE).with_row_index("row")))
-    ledger.duplicates = rows.height - flows.height
+    stats.duplicates = rows.height - flows.height
     rows = rows.select(_TABLE)
-    return flows.drop("row").with_columns(each.gather(flows["row"]) for each in rows), ledger
+    return flows.drop("row").with_columns(each.gather(flows["row"]) for each in rows), stats

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from flowtactic.behaviours.finding import Finding, claimed
-from flowtactic.signals.flows import HELD, TIME, keys, payload
+from flowtactic.signals.flows import DURATION, TIME, keys, payload
 from flowtactic.signals.surprise import Surprises
 from flowtactic.signals.throngs import Throngs
 
@@ -66,7 +66,7 @@ def tally(block: pl.DataFrame, claims: Claims, surprises: Surprises) -> Tally:
     owned = assign(block, claims)
     details = block.select("uid", "duration", sent=payload("orig", "resp"))[owned["row"]]
     flows = owned.hstack(details).lazy()
-    channels = flows.with_columns(end=pl.col("time") + HELD).group_by("finding", "channel")
+    channels = flows.with_columns(end=pl.col("time") + DURATION).group_by("finding", "channel")
     bins = flows.with_columns(bin=surprises.bin_of(pl.col("time")))
     bins = bins.join(surprises.table.lazy().select("bin").unique(), on="bin")
     return Tally(

@@ -8,17 +8,17 @@ from itertools import chain
 
 import polars as pl
 
-from flowtactic.ahead import ahead
 from flowtactic.errors import InputError
 from flowtactic.readers import json_lines, suricata, zeek_json, zeek_tsv
 from flowtactic.readers.capture import magic
 from flowtactic.readers.chunks import Chunk, chunks
 from flowtactic.readers.decompression import damage_of, decompressed, is_compressed
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables import csv_table, parquet
+from flowtactic.threads import prefetch
 
-TextReader = Callable[[Iterable[Chunk], FileEntry, Request], Iterator[pl.DataFrame]]
+TextReader = Callable[[Iterable[Chunk], FileStats, Request], Iterator[pl.DataFrame]]
 # Picks the reader for a text that begins with these bytes.
 Chooser = Callable[[bytes], TextReader]
 
@@ -28,7 +28,7 @@ HEAD_BYTES = 1 << 16
 
 
 def read(
-    file: BufferedReader, entry: FileEntry, request: Request, choose: Chooser | None = None
+    file: BufferedReader, entry: FileStats, request: Request, choose: Chooser | None = None
 ) -> Iterator[pl.DataFrame]:
     """Yield raw rows. Damage to a compressed file is raised after the rows that precede it.
 
@@ -49,7 +49,7 @@ def read(
 
 
 def _read_content(
-    stream: BufferedReader, entry: FileEntry, request: Request, *, piped: bool
+    stream: BufferedReader, entry: FileStats, request: Request, *, piped: bool
 ) -> Iterator[pl.DataFrame]:
     start = stream.peek(_MAGIC_BYTES)
     if is_compressed(start):
@@ -67,9 +67,9 @@ def _read_content(
 
 
 def _read_text(
-    stream: BufferedReader, entry: FileEntry, request: Request, choose: Chooser, *, piped: bool
+    stream: BufferedReader, entry: FileStats, request: Request, choose: Chooser, *, piped: bool
 ) -> Iterator[pl.DataFrame]:
-    with closing(ahead(chunks(stream), may_block=piped)) as pieces:
+    with closing(prefetch(chunks(stream), may_block=piped)) as pieces:
         if first := next((each for each in pieces if each.lines and not each.data.isspace()), None):
             head = first.data[: first.data.find(b"\n", HEAD_BYTES) + 1 or None]
             yield from choose(head)(chain([first], pieces), entry, request)

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from flowtactic.ahead import ahead
 from flowtactic.errors import InputError
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers import columns, formats
 from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.readers.features import Features
-from flowtactic.readers.ledger import NAMED_FAULTS, Ledger, refuse_faults
 from flowtactic.readers.normalise import normalise
 from flowtactic.readers.request import Request, TableMapping
 from flowtactic.readers.sources import Inputs, Source, find_sources
+from flowtactic.readers.stats import NAMED_FAULTS, IngestStats, refuse_faults
 from flowtactic.readers.tables import parquet
+from flowtactic.threads import prefetch
 
 # Small files are checked together, since each check has a fixed cost.
 _BATCH_ROWS = 200_000
@@ -30,7 +30,7 @@ def load(
     mapping: TableMapping | None = None,
     strict: bool = False,
     progress: Progress = no_progress,
-) -> tuple[pl.DataFrame, Ledger]:
+) -> tuple[pl.DataFrame, IngestStats]:
     """Return the flows, and the account of what was read and skipped.
 
     `labels` keeps the label columns, and `features` keeps `community_id`, `packet_*` and `table_*`.
@@ -38,10 +38,10 @@ def load(
     order and are never merged. `repeats` keeps every row, in the order read; otherwise there is one
     row per connection, in no set order.
     """
-    ledger = Ledger()
+    stats = IngestStats()
     batches = stream(
         inputs,
-        ledger,
+        stats,
         labels=labels,
         features=features,
         placeless=placeless,
@@ -51,13 +51,13 @@ def load(
     )
     rows = pl.concat(batches, how="diagonal_relaxed")
     flows = rows.drop("still_open") if repeats else drop_repeats(rows)
-    ledger.duplicates = rows.height - flows.height
-    return flows, ledger
+    stats.duplicates = rows.height - flows.height
+    return flows, stats
 
 
 def stream(
     inputs: Inputs,
-    ledger: Ledger,
+    stats: IngestStats,
     *,
     labels: bool = False,
     features: bool = False,
@@ -67,16 +67,16 @@ def stream(
     strict: bool = False,
     progress: Progress = no_progress,
 ) -> Iterator[pl.DataFrame]:
-    """Yield the rows in the order read, in batches of bounded size, and then close the ledger.
+    """Yield the rows in the order read, in batches of bounded size, and then close the stats.
 
     A batch has the flow columns, `still_open`, and whichever label and feature columns its files
-    have. The caller applies `drop_repeats`, and adds what that drops to `ledger.duplicates`.
+    have. The caller applies `drop_repeats`, and adds what that drops to `stats.duplicates`.
     """
     request = Request(labels, features, placeless, mapping or TableMapping())
-    sources = find_sources(inputs, ledger)
-    ledger.files += [source.entry for source in sources]
+    sources = find_sources(inputs, stats)
+    stats.files += [source.entry for source in sources]
     yield from read_sources(sources, request, strict=strict, progress=progress)
-    ledger.close(strict=strict, neighbours=neighbours)
+    stats.close(strict=strict, neighbours=neighbours)
 
 
 def read_sources(
@@ -89,7 +89,7 @@ def read_sources(
     """The batches of `stream`. What becomes of each source is written in its entry."""
     types = Features()
     piped = not all(source.size for source in sources if source.entry.named)
-    for raw in ahead(_batches(_raw_rows(sources, request, progress)), may_block=piped):
+    for raw in prefetch(_batches(_raw_rows(sources, request, progress)), may_block=piped):
         flows, faults = normalise(raw, types)
         _record(flows, faults, sources)
         if strict and faults.height:

@@ -15,8 +15,8 @@ from flowtactic.readers.capture import magic
 from flowtactic.readers.chunks import CHUNK_BYTES, LONGEST_LINE, Chunk, chunks
 from flowtactic.readers.decompression import is_compressed
 from flowtactic.readers.formats import HEAD_BYTES, text_reader
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables import parquet
 from flowtactic.readers.zeek_tsv import header_after
 
@@ -92,7 +92,7 @@ class TextPart:
     # A problem that is reported after the last line is a verdict on the whole file.
     ended: bool = False
 
-    def __call__(self, entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+    def __call__(self, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
         """The reader first sees the file's head, and what it makes of that is thrown away."""
         (head,), begun = _chunks([self.head]), False
 

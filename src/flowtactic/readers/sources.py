@@ -14,12 +14,12 @@ import polars as pl
 
 from flowtactic.errors import InputError
 from flowtactic.files import StrPath
-from flowtactic.readers.ledger import FileEntry, Ledger
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats, IngestStats
 
 Inputs = StrPath | pl.DataFrame | Iterable[StrPath | pl.DataFrame]
 # Yields the raw rows of something that is not a whole local file.
-Reader = Callable[[FileEntry, Request], Iterator[pl.DataFrame]]
+Reader = Callable[[FileStats, Request], Iterator[pl.DataFrame]]
 
 # The neighbours of conn.log that are large, and those that would be warned of as no log at all.
 # Any other file is judged by its content.
@@ -37,7 +37,7 @@ _CARVED = ("extract_files", "filestore")
 class Source:
     # None for standard input.
     place: Path | pl.DataFrame | Reader | None
-    entry: FileEntry
+    entry: FileStats
     size: int = 0
 
     def open(self) -> AbstractContextManager[BufferedReader]:
@@ -48,21 +48,21 @@ class Source:
         return nullcontext(cast(BufferedReader, sys.stdin.buffer))
 
 
-def find_sources(inputs: Inputs, ledger: Ledger) -> list[Source]:
+def find_sources(inputs: Inputs, stats: IngestStats) -> list[Source]:
     given = [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else list(inputs)
     tables = [each for each in given if isinstance(each, pl.DataFrame)]
-    sources = [Source(table, FileEntry("the table", named=True)) for table in tables]
+    sources = [Source(table, FileStats("the table", named=True)) for table in tables]
     paths = (os.fspath(each) for each in given if not isinstance(each, pl.DataFrame))
     for name in dict.fromkeys(paths):
         path = Path(name)
-        ledger.inputs.append(name)
+        stats.inputs.append(name)
         try:
             if name == "-":
-                sources.append(Source(None, FileEntry("standard input", named=True)))
+                sources.append(Source(None, FileStats("standard input", named=True)))
             elif name and path.is_dir():
-                sources += _walk(path, ledger, set())
+                sources += _walk(path, stats, set())
             else:
-                sources.append(Source(path, FileEntry(name, named=True), path.stat().st_size))
+                sources.append(Source(path, FileStats(name, named=True), path.stat().st_size))
         except OSError as error:
             raise InputError(f"{name}: {error.strerror}") from error
     return sources
@@ -72,21 +72,21 @@ def is_passed_over(name: str) -> bool:
     return name.startswith(".") or name in _CARVED or _OTHER_LOG.fullmatch(name) is not None
 
 
-def _walk(folder: Path, ledger: Ledger, seen: set[Path]) -> Iterator[Source]:
+def _walk(folder: Path, stats: IngestStats, seen: set[Path]) -> Iterator[Source]:
     # Links are followed, as a Zeek archive's `current` is one, but never in a circle.
     seen.add(folder.resolve())
     for path in sorted(folder.iterdir()):
         try:
             if is_passed_over(path.name):
-                ledger.passed_over += 1
-                ledger.unopened += [] if path.name.startswith(".") else [path]
+                stats.passed_over += 1
+                stats.unopened += [] if path.name.startswith(".") else [path]
             elif path.is_dir():
                 if path.resolve() not in seen:
-                    yield from _walk(path, ledger, seen)
+                    yield from _walk(path, stats, seen)
             elif path.is_file():
-                yield Source(path, FileEntry(str(path), named=False), path.stat().st_size)
+                yield Source(path, FileStats(str(path), named=False), path.stat().st_size)
             else:
                 problem = "not a regular file" if path.exists() else "a link that leads nowhere"
-                ledger.files.append(FileEntry(str(path), named=False, problem=problem))
+                stats.files.append(FileStats(str(path), named=False, problem=problem))
         except OSError as error:
-            ledger.files.append(FileEntry(str(path), named=False, problem=error.strerror))
+            stats.files.append(FileStats(str(path), named=False, problem=error.strerror))

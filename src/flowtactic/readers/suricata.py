@@ -9,8 +9,8 @@ from flowtactic.errors import InputError
 from flowtactic.readers import estimates, json_lines
 from flowtactic.readers.chunks import Chunk
 from flowtactic.readers.estimates import Side, number
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.times import parse_times
 from flowtactic.schema import SECOND
 
@@ -36,7 +36,7 @@ def recognises(head: bytes) -> bool:
     )
 
 
-def read(chunks: Iterable[Chunk], entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     found = 0
     for chunk in chunks:
         events = json_lines.parse_objects(chunk, _SCHEMA)

@@ -8,8 +8,8 @@ import polars as pl
 
 from flowtactic.readers import columns, json_lines
 from flowtactic.readers.chunks import Chunk
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats
 from flowtactic.schema import FLOW
 
 ENDS = ("orig_h", "orig_p", "resp_h", "resp_p")
@@ -32,7 +32,7 @@ _IS_CONNECTION = pl.any_horizontal(
 )
 
 
-def read(chunks: Iterable[Chunk], entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     named_open = Path(entry.name).name.startswith(columns.OPEN_LOGS)
     known = {key: columns.flow_name(key) for key in _USUAL_KEYS}
     timeless = 0

@@ -11,8 +11,8 @@ from flowtactic.errors import InputError
 from flowtactic.readers import columns
 from flowtactic.readers.chunks import Chunk
 from flowtactic.readers.delimited import EMPTY, Layout, parse_rows
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats
 
 # The names to give some columns, and their positions.
 Places = tuple[tuple[str, int], ...]
@@ -94,7 +94,7 @@ class _Runs:
         return rows.with_columns(line=pl.Series(lines).gather(rows["line"]))
 
 
-def read(chunks: Iterable[Chunk], entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     def pick(names: Sequence[str], path: str) -> Places | None:
         found = columns.match_columns(names)
         # quic.log has a history too, but no protocol.
@@ -108,7 +108,7 @@ def read(chunks: Iterable[Chunk], entry: FileEntry, request: Request) -> Iterato
     return read_columns(chunks, entry, pick)
 
 
-def read_columns(chunks: Iterable[Chunk], entry: FileEntry, pick: Picker) -> Iterator[pl.DataFrame]:
+def read_columns(chunks: Iterable[Chunk], entry: FileStats, pick: Picker) -> Iterator[pl.DataFrame]:
     header = _Header(pick)
     for chunk in chunks:
         if _MASKED_TIME in chunk.data[:4096]:

@@ -22,7 +22,7 @@ LOCAL_ORIG, LOCAL_RESP = 1, 2
 SERVICES = (None, "other", *ports.LOGIN_SERVICES)
 
 TIME = pl.col("ts").dt.epoch("us")
-HELD = (pl.col("duration").fill_null(0).clip(0) * SECOND).round().cast(pl.Int64)
+DURATION = (pl.col("duration").fill_null(0).clip(0) * SECOND).round().cast(pl.Int64)
 # For ICMP, the message type stands in for the port.
 PORT = pl.when(pl.col("proto") == "icmp").then("orig_p").otherwise("resp_p").fill_null(0)
 
@@ -82,7 +82,7 @@ def measure(block: pl.DataFrame) -> pl.LazyFrame:
         time=TIME,
         sent=payload("orig", "resp"),
         received=payload("resp", "orig"),
-        held=HELD,
+        held=DURATION,
         packets=pl.col("orig_pkts").fill_null(1).clip(0, 10**12),
         opened=~_TCP | syn | accepted,
     )

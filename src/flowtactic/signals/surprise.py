@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from flowtactic.ahead import aside
 from flowtactic.schema import MINUTE
 from flowtactic.signals.grid import MOST_BINS, Grid, Integers
 from flowtactic.signals.totals import Totals
+from flowtactic.threads import submit
 
 # In place of a source's key.
 NETWORK = 0
@@ -65,7 +65,7 @@ def find_surprises(
     long_enough = len(grid.bins) >= _LEAST_BINS
     if arima and long_enough:
         fits = {
-            measure: aside(partial(_surprises, measure, amounts, sources, grid))
+            measure: submit(partial(_surprises, measure, amounts, sources, grid))
             for measure, amounts in _series(totals.minutes, sources, grid).items()
         }
         found += [fit.result()[0] for fit in fits.values()]

@@ -7,7 +7,6 @@ from functools import lru_cache
 import polars as pl
 
 from flowtactic.addresses import Network
-from flowtactic.ahead import ahead, aside
 from flowtactic.schema import SECOND
 from flowtactic.signals import direction, ports
 from flowtactic.signals.context import Context, survey, with_groups
@@ -21,6 +20,7 @@ from flowtactic.signals.throngs import Throngs, find_throngs
 from flowtactic.signals.totals import Totals
 from flowtactic.signals.traces import capped
 from flowtactic.spill import Stored
+from flowtactic.threads import prefetch, submit
 
 # Less than this is no upload.
 LEAST_UPLOAD = 500_000
@@ -69,7 +69,7 @@ def describe(
     """`whole` keeps every channel, at a cost in time and memory."""
 
     def raw() -> Iterator[pl.DataFrame]:
-        return ahead(shard.channels() for shard in totals.shards)
+        return prefetch(shard.channels() for shard in totals.shards)
 
     throngs = find_throngs(() if whole else raw())
     local = direction.marked_local(() if home_net else raw())
@@ -84,15 +84,17 @@ def describe(
     def place(shard: Stored) -> pl.DataFrame:
         return with_groups(direction.with_foreign(shard(), degrees))
 
-    context = survey(ahead(map(place, stored)))
+    context = survey(prefetch(map(place, stored)))
     minutes = totals.minutes["minute"].unique().sort().to_numpy()
     learned = site.baselines if site else None
-    fitting = aside(lambda: find_surprises(totals, context.hosts, minutes, learned, arima=arima))
+    fitting = submit(lambda: find_surprises(totals, context.hosts, minutes, learned, arima=arima))
     seconds, home_hosts = Grid.covering(minutes).seconds, int((context.hosts["outings"] > 0).sum())
     plain = _plain(context, totals.crowds, seconds, home_hosts)
     kept, traces, tallies = [], [], []
     for channels, trace in zip(
-        ahead(map(place, stored)), ahead(shard.traces() for shard in totals.shards), strict=True
+        prefetch(map(place, stored)),
+        prefetch(shard.traces() for shard in totals.shards),
+        strict=True,
     ):
         channels = channels.lazy().with_columns(plain=plain).collect()
         tallies.append(_tally(channels, site))

@@ -11,7 +11,7 @@ from flowtactic.engines import cuts
 from flowtactic.engines.blocks import Result
 from flowtactic.engines.cuts import SECOND_OF
 from flowtactic.readers.duplicates import drop_repeats
-from flowtactic.readers.ledger import Ledger
+from flowtactic.readers.stats import IngestStats
 from flowtactic.schema import FLOW, SECOND
 from flowtactic.signals import summary
 from flowtactic.signals.summary import Summary
@@ -38,7 +38,7 @@ class _Block:
 class LiveBlocks:
     # The earliest whole second of all time, so that minutes stay put as the window slides.
     origin: int = 0
-    ledger: Ledger = field(default_factory=Ledger)
+    stats: IngestStats = field(default_factory=IngestStats)
     _blocks: list[_Block] = field(default_factory=list)
 
     def __len__(self) -> int:

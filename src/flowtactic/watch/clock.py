@@ -4,10 +4,10 @@ from statistics import median_low
 
 import polars as pl
 
-from flowtactic.signals.flows import HELD, TIME
+from flowtactic.signals.flows import DURATION, TIME
 
 # A sensor writes a row when its connection ends, so ends are what it writes in order.
-END = TIME + HELD
+END = TIME + DURATION
 
 _VOTERS = 101
 

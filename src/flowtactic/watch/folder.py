@@ -12,9 +12,9 @@ import msgspec
 
 from flowtactic import words
 from flowtactic.errors import InputError
-from flowtactic.readers.ledger import NAMED_FAULTS, FileEntry, Ledger
 from flowtactic.readers.names.discovery import find_neighbours
 from flowtactic.readers.sources import find_sources
+from flowtactic.readers.stats import NAMED_FAULTS, FileStats, IngestStats
 from flowtactic.watch.lines import Rows
 from flowtactic.watch.state import Shelf, State
 from flowtactic.watch.tail import Cursor, Stamp, Tail, UnsettledError
@@ -103,14 +103,14 @@ class Folder:
             )
 
     def _listed_changes(self) -> dict[_Inode, Path]:
-        began, ledger = time.monotonic(), Ledger()
+        began, stats = time.monotonic(), IngestStats()
         try:
-            paths = _logs(self.path, ledger)
+            paths = _logs(self.path, stats)
         except InputError as error:
             self._warn(self.path, str(error), most=1)
             return {}
         names = {"."}
-        for entry in ledger.files:
+        for entry in stats.files:
             names.add(self._name(Path(entry.name)))
             self._warn(Path(entry.name), entry.why_unused(), most=1)
         present = {inode for inode, _, _ in _statuses(self._ignored)}
@@ -212,7 +212,7 @@ class Folder:
                 self._warn(tail.path, f"{where}: the line has no end yet; it is read if that comes")
             tail.close()
 
-    def _account(self, path: Path, entry: FileEntry, first_line: int) -> None:
+    def _account(self, path: Path, entry: FileStats, first_line: int) -> None:
         self.broken += entry.broken
         self.other_rows += entry.other_rows
         for line, cause in entry.faults:
@@ -230,15 +230,15 @@ class Folder:
 def is_log_of(folder: Path, path: Path) -> bool:
     """Whether a file is among those that are followed, and has rows that would be used."""
     with suppress(InputError, OSError):
-        if path.is_file() and any(map(path.samefile, _logs(folder, Ledger()))):
+        if path.is_file() and any(map(path.samefile, _logs(folder, IngestStats()))):
             with closing(Tail(path, {}, b"", patient=False)) as tail:
                 return bool((lines := tail.read()) and lines.parse()[0])
     return False
 
 
-def _logs(folder: Path, ledger: Ledger) -> list[Path]:
-    sources = find_sources(folder, ledger)
-    return [*(Path(each.entry.name) for each in sources), *find_neighbours(ledger)]
+def _logs(folder: Path, stats: IngestStats) -> list[Path]:
+    sources = find_sources(folder, stats)
+    return [*(Path(each.entry.name) for each in sources), *find_neighbours(stats)]
 
 
 def _statuses(paths: Sequence[Path]) -> Iterator[tuple[_Inode, Path, Stamp]]:

@@ -13,11 +13,11 @@ from flowtactic.readers import suricata
 from flowtactic.readers.chunks import Chunk, chunks, count_byte
 from flowtactic.readers.features import Features
 from flowtactic.readers.formats import TextReader, text_reader
-from flowtactic.readers.ledger import NAMED_FAULTS, FileEntry
 from flowtactic.readers.names import rows as name_rows
 from flowtactic.readers.normalise import normalise
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import is_passed_over
+from flowtactic.readers.stats import NAMED_FAULTS, FileStats
 from flowtactic.readers.tables import csv_table
 from flowtactic.schema import FLOW
 from flowtactic.watch import clock
@@ -61,9 +61,9 @@ class Lines:
     data: bytes
     first_line: int
 
-    def parse(self) -> tuple[Rows, FileEntry]:
+    def parse(self) -> tuple[Rows, FileStats]:
         """The rows, and the account of the lines that gave none."""
-        entry, beside = (FileEntry(self.name, named=False) for _ in range(2))
+        entry, beside = (FileStats(self.name, named=False) for _ in range(2))
         if is_passed_over(Path(self.name).name):
             return Rows(ROW.to_frame(), self._names(beside)), beside
         flows = self._flows(entry)
@@ -75,7 +75,7 @@ class Lines:
         entry.other_rows -= names.height
         return Rows(flows, names), entry
 
-    def _names(self, entry: FileEntry) -> pl.DataFrame:
+    def _names(self, entry: FileStats) -> pl.DataFrame:
         parts = []
         try:
             for raw in self.readers.names(self._chunks(), entry, Request()):
@@ -84,7 +84,7 @@ class Lines:
             self._give_up(entry, error, used=sum(map(len, parts)))
         return pl.concat(parts) if parts else pl.DataFrame()
 
-    def _flows(self, entry: FileEntry) -> pl.DataFrame:
+    def _flows(self, entry: FileStats) -> pl.DataFrame:
         parts = [ROW.to_frame()]
         try:
             for raw in self.readers.flows(self._chunks(), entry, Request()):
@@ -101,7 +101,7 @@ class Lines:
                 self._give_up(entry, error, used=entry.flows)
         return pl.concat(parts, how="vertical_relaxed")
 
-    def _give_up(self, entry: FileEntry, error: InputError, used: int) -> None:
+    def _give_up(self, entry: FileStats, error: InputError, used: int) -> None:
         lines = max(count_byte(self.data, "\n") - self.data.count(b"\n#"), 1)
         entry.broken = lines - used - entry.other_rows
         entry.faults.append((self.first_line, str(error)))

@@ -15,12 +15,12 @@ from sklearn.linear_model import LogisticRegression
 
 import flowtactic
 from flowtactic import InputError, Recipe
-from flowtactic.lab import training
-from flowtactic.lab.labelled import open_labelled
-from flowtactic.lab.methods.catalogue import ALGORITHMS
-from flowtactic.lab.methods.members import member_votes
-from flowtactic.lab.metrics import ranking
 from flowtactic.simulation.scenario import simulate_days
+from flowtactic.training import training
+from flowtactic.training.labelled import open_labelled
+from flowtactic.training.methods.catalogue import ALGORITHMS
+from flowtactic.training.methods.members import member_votes
+from flowtactic.training.metrics import ranking
 
 RECIPES = {name: Recipe(learner=name) for name in ALGORITHMS} | {
     "ensemble": Recipe(learner="ensemble", members=("tree", "mixture", "xgboost")),

@@ -100,7 +100,7 @@ def case(chance, samples):
 
 
 def outcome(capture):
-    entry, found, refusal = FileEntry("fuzz", named=True), [], None
+    entry, found, refusal = FileStats("fuzz", named=True), [], None
     try:
         found.extend(wire.batches(capture, entry))
     except InputError as error:
@@ -167,6 +167,6 @@ if __name__ == "__main__":
 
         from flowtactic.errors import InputError
         from flowtactic.readers.capture import framing, table
-        from flowtactic.readers.ledger import FileEntry
+        from flowtactic.readers.stats import FileStats
 
         sys.exit(main())

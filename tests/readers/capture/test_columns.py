@@ -9,7 +9,7 @@ import pytest
 from readers.capture import wire
 
 from flowtactic.readers.capture import reader
-from flowtactic.readers.ledger import FileEntry
+from flowtactic.readers.stats import FileStats
 
 V4 = ("1.2.3.4", "5.6.7.8")
 V6 = ("fe80:1:203:405:607:809:a0b:c0d", "fe80:1011:1213:1415:1617:1819:1a1b:1c1d")
@@ -106,5 +106,5 @@ def test_an_end_that_sent_nothing_measures_zero():
 
 def test_features_are_left_out_unless_asked_for():
     capture = wire.pcap(wire.talk(">S <SA >A:5"))
-    (plain,) = reader.read(io.BytesIO(capture), FileEntry("test", named=True), features=False)
+    (plain,) = reader.read(io.BytesIO(capture), FileStats("test", named=True), features=False)
     assert plain.equals(wire.read(capture)[0].drop("community_id", "^packet_.*$"))

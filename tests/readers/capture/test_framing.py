@@ -11,8 +11,8 @@ from readers.capture import wire
 
 from flowtactic.errors import InputError
 from flowtactic.readers.capture import framing, magic
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.load import load
+from flowtactic.readers.stats import FileStats
 
 SESSION = wire.talk(">S <SA >A >A:100 <A:900 >FA <FA >A")
 PINGS = [wire.ip(17, wire.udp(source=port)) for port in range(40000, 40010)]
@@ -22,7 +22,7 @@ EXPECTED = datetime.fromtimestamp(wire.START, UTC)
 def until_refused(capture):
     flows = []
     with pytest.raises(InputError) as refusal:
-        flows.extend(wire.batches(capture, FileEntry("test", named=True)))
+        flows.extend(wire.batches(capture, FileStats("test", named=True)))
     return sum(batch.height for batch in flows), str(refusal.value)
 
 

@@ -125,8 +125,8 @@ def test_every_capture_is_accounted_for(data):
 
 def test_a_capture_beside_its_log_adds_only_what_zeek_did_not_log(data):
     log = data / "zeek/zui/sample.zeektsv"
-    both, ledger = load([data / "pcap/zui/sample.pcap", log])
-    assert ledger.duplicates == 19
+    both, stats = load([data / "pcap/zui/sample.pcap", log])
+    assert stats.duplicates == 19
     assert (
         both.filter(pl.col("proto") != "unknown_transport")
         .sort("uid")

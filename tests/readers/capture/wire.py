@@ -8,7 +8,7 @@ import polars as pl
 
 from flowtactic import addresses
 from flowtactic.readers.capture import reader
-from flowtactic.readers.ledger import FileEntry
+from flowtactic.readers.stats import FileStats
 
 START = 1_700_000_000
 CLIENT, SERVER = "10.0.0.1", "192.0.2.9"
@@ -182,7 +182,7 @@ def batches(capture, entry):
 
 def read(capture):
     """The flows in the order of their first packets, and the account of what was skipped."""
-    entry = FileEntry("test", named=True)
+    entry = FileStats("test", named=True)
     found = list(batches(capture, entry))
     if not found:
         return pl.DataFrame(), entry

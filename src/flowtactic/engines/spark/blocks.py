@@ -15,7 +15,7 @@ from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.shares import Account, Batch, Place, with_columns_of
 from flowtactic.progress import Progress
 from flowtactic.readers.duplicates import drop_repeats
-from flowtactic.readers.ledger import Ledger
+from flowtactic.readers.stats import IngestStats
 from flowtactic.schema import SECOND
 
 # PySpark's shuffle holds up to a thousand items in memory, whatever their size.
@@ -29,7 +29,7 @@ Piece = tuple[int, bytes]
 class SparkBlocks:
     # Made anew from the shuffle's files in each pass.
     tables: "RDD[pl.DataFrame]"
-    ledger: Ledger
+    stats: IngestStats
     origin: int
     progress: Progress
 
@@ -67,7 +67,7 @@ def cut(
     accounts: list[Account],
     starts: list[int],
     numbering: Numbering,
-    ledger: Ledger,
+    stats: IngestStats,
     progress: Progress,
 ) -> SparkBlocks:
     """Shuffle the flows into their blocks, and count the repeats."""
@@ -83,9 +83,9 @@ def cut(
     columns = with_columns_of(pl.DataFrame(), empties)
     pieces = batches.flatMap(cutter).partitionBy(len(starts) + len(untimed), int)
     rows = pieces.mapPartitions(partial(_joined, columns))
-    ledger.duplicates = sum(jobs.results(rows, partial(map, _repeats), "Sorting", progress))
+    stats.duplicates = sum(jobs.results(rows, partial(map, _repeats), "Sorting", progress))
     origin = starts[0] * SECOND if starts else 0
-    return SparkBlocks(rows.map(drop_repeats), ledger, origin, progress)
+    return SparkBlocks(rows.map(drop_repeats), stats, origin, progress)
 
 
 def _joined(columns: pl.DataFrame, pieces: Iterable[tuple[int, Piece]]) -> Iterator[pl.DataFrame]:

@@ -14,8 +14,8 @@ from flowtactic.engines.spark import blocks, jobs
 from flowtactic.engines.spark.failures import plain_errors
 from flowtactic.engines.spark.reading import Reading
 from flowtactic.progress import Progress, no_progress
-from flowtactic.readers.ledger import Ledger
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import IngestStats
 
 # With fewer flows than this, a task's fixed cost outweighs its work.
 _LEAST_BLOCK_ROWS = 100_000
@@ -36,19 +36,19 @@ class Spark:
     ) -> Blocks:
         with self._read(feeds, request, strict, progress) as reading:
             assert reading.seconds is not None
-            starts = cuts.block_starts(reading.seconds, self._block_rows(reading.ledger.flows))
+            starts = cuts.block_starts(reading.seconds, self._block_rows(reading.stats.flows))
             return blocks.cut(
-                reading.batches(), reading.accounts, starts, numbering, reading.ledger, progress
+                reading.batches(), reading.accounts, starts, numbering, reading.stats, progress
             )
 
     def collect(
         self, inputs: Sequence[Input], request: Request, progress: Progress = no_progress
-    ) -> tuple[pl.DataFrame, Ledger]:
+    ) -> tuple[pl.DataFrame, IngestStats]:
         """Every row, with its repeats, for a study that needs them all in one place."""
         with self._read([Feed(inputs)], request, False, progress) as reading:
             batches = sorted(jobs.results(reading.batches(), list, "Collecting", progress))
         rows = pl.concat((jobs.unpack(each.data) for each in batches), how="diagonal_relaxed")
-        return rows.drop("still_open"), reading.ledger
+        return rows.drop("still_open"), reading.stats
 
     @contextmanager
     def _read(

@@ -12,8 +12,8 @@ from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from flowtactic.engines.spark.failures import plain_errors
 from flowtactic.engines.spark.jobs import pack
 from flowtactic.errors import FlowtacticError, InputError
-from flowtactic.readers.ledger import FileEntry, Ledger
 from flowtactic.readers.sources import is_passed_over
+from flowtactic.readers.stats import FileStats, IngestStats
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -31,7 +31,7 @@ _OPTIONS = {
 @dataclass(frozen=True)
 class Remote:
     url: str
-    entry: FileEntry
+    entry: FileStats
     size: int
 
 
@@ -49,35 +49,35 @@ class Hadoop:
         default = self._settings.get("fs.defaultFS")
         return bool(re.match(r"[A-Za-z][\w+.-]+:/", name)) or not default.startswith("file:")
 
-    def find(self, name: str, ledger: Ledger) -> list[Remote]:
-        ledger.inputs.append(name)
+    def find(self, name: str, stats: IngestStats) -> list[Remote]:
+        stats.inputs.append(name)
         try:
             with plain_errors():
                 system = (path := self._path(name)).getFileSystem(self._settings)
                 if re.search(r"[*?\[{]", name) and not system.exists(path):
                     matches = system.globStatus(path) or []
-                    return list(self._walk(system, matches, ledger))
+                    return list(self._walk(system, matches, stats))
                 if not system.exists(path):
                     raise FlowtacticError("No such file or directory")
                 if (status := system.getFileStatus(path)).isDirectory():
-                    return list(self._walk(system, system.listStatus(path), ledger))
-                entry = FileEntry(name, named=True)
+                    return list(self._walk(system, system.listStatus(path), stats))
+                entry = FileStats(name, named=True)
                 return [Remote(status.getPath().toString(), entry, status.getLen())]
         except FlowtacticError as error:
             raise InputError(f"{name}: {error}") from error
 
-    def _walk(self, system: Any, statuses: Iterable[Any], ledger: Ledger) -> Iterator[Remote]:
+    def _walk(self, system: Any, statuses: Iterable[Any], stats: IngestStats) -> Iterator[Remote]:
         by_url = {status.getPath().toString(): status for status in statuses}
         for url, status in sorted(by_url.items()):
             name = url.rpartition("/")[2]
             # Spark hides names with an underscore, such as _SUCCESS.
             if is_passed_over(name) or name.startswith("_"):
-                ledger.passed_over += 1
+                stats.passed_over += 1
                 self.met_other_logs |= not name.startswith((".", "_"))
             elif status.isDirectory():
-                yield from self._walk(system, system.listStatus(status.getPath()), ledger)
+                yield from self._walk(system, system.listStatus(status.getPath()), stats)
             else:
-                yield Remote(url, FileEntry(url, named=False), status.getLen())
+                yield Remote(url, FileStats(url, named=False), status.getLen())
 
     def start(self, url: str, size: int) -> bytes:
         path = self._path(url)

@@ -20,10 +20,10 @@ from flowtactic.engines.spark.hadoop import LARGEST_WHOLE, Hadoop, Remote, packe
 from flowtactic.engines.spark.shares import Place, Share, TablePart
 from flowtactic.errors import InputError
 from flowtactic.readers import formats, parts
-from flowtactic.readers.ledger import FileEntry, Ledger
 from flowtactic.readers.parts import Passage, TextPart
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Source, find_sources
+from flowtactic.readers.stats import FileStats, IngestStats
 from flowtactic.readers.tables import parquet
 
 _LEAST_SHARE = 16 << 20
@@ -45,9 +45,9 @@ class Division:
 
     session: SparkSession
     feed: int
-    ledger: Ledger = field(default_factory=Ledger)
+    stats: IngestStats = field(default_factory=IngestStats)
     # By the `file` of a place.
-    entries: list[FileEntry] = field(default_factory=list)
+    entries: list[FileStats] = field(default_factory=list)
     shares: list["RDD[Share]"] = field(default_factory=list)
     # Whether there are logs beside the flows that the driver has no way to open.
     remote_neighbours: bool = False
@@ -55,21 +55,21 @@ class Division:
     def divide(self, inputs: Sequence[Input]) -> None:
         hadoop = Hadoop(self.session)
         for table in (each for each in inputs if isinstance(each, pl.DataFrame | DataFrame)):
-            self._table(table, self._enter(FileEntry("the table", named=True)))
+            self._table(table, self._enter(FileStats("the table", named=True)))
         names = (os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike))
         files: list[Source | Remote] = []
         for name in dict.fromkeys(names):
             if name == "-" or Path(name).is_fifo():
                 raise InputError(f"{name}: executors cannot read a pipe; save it as a file first")
-            files += (hadoop.find if hadoop.holds(name) else find_sources)(name, self.ledger)
+            files += (hadoop.find if hadoop.holds(name) else find_sources)(name, self.stats)
         size = self._share_bytes(sum(each.size + _OPENING for each in files))
         placed = [(self._enter(each.entry), each) for each in files]
         self._mounted([(place, each) for place, each in placed if isinstance(each, Source)], size)
         self._remote(hadoop, {at: each for at, each in placed if isinstance(each, Remote)}, size)
-        self.ledger.files += self.entries
+        self.stats.files += self.entries
         self.remote_neighbours = hadoop.met_other_logs
 
-    def _enter(self, entry: FileEntry) -> Place:
+    def _enter(self, entry: FileStats) -> Place:
         self.entries.append(entry)
         return Place(self.feed, len(self.entries) - 1)
 
@@ -123,7 +123,7 @@ class Division:
             self._text(self._spread(splits).map(_mounted_split), heads)
 
     def _remote(self, hadoop: Hadoop, files: dict[Place, Remote], size: int) -> None:
-        whole: dict[str, list[tuple[Place, FileEntry]]] = {}
+        whole: dict[str, list[tuple[Place, FileStats]]] = {}
         for place, file in files.items():
             start = hadoop.start(file.url, parts.START_BYTES) if file.size > size else b""
             if head := parts.text_head(start):
@@ -174,13 +174,13 @@ def _slice(path: Path, start: int, rows: int) -> pl.LazyFrame:
 
 
 def _share(
-    place: Place, entry: FileEntry, reader: Callable[[FileEntry, Request], Iterator[pl.DataFrame]]
+    place: Place, entry: FileStats, reader: Callable[[FileStats, Request], Iterator[pl.DataFrame]]
 ) -> Share:
-    return Share(place, [Source(reader, FileEntry(entry.name, entry.named))])
+    return Share(place, [Source(reader, FileStats(entry.name, entry.named))])
 
 
 def _table_shares(
-    place: Place, entry: FileEntry, partition: int, rows: Iterable[tuple[bytes]]
+    place: Place, entry: FileStats, partition: int, rows: Iterable[tuple[bytes]]
 ) -> Iterator[Share]:
     for number, (data,) in enumerate(rows):
         part = TablePart(jobs.unpack(bytes(data)).lazy)
@@ -188,7 +188,7 @@ def _table_shares(
 
 
 def _whole_shares(
-    files: dict[str, list[tuple[Place, FileEntry]]], row: tuple[str, bytes]
+    files: dict[str, list[tuple[Place, FileStats]]], row: tuple[str, bytes]
 ) -> Iterator[Share]:
     url, content = row
     for place, entry in files[url]:
@@ -209,7 +209,7 @@ def _passages(splits: Iterable[Split]) -> Iterator[tuple[Place, Passage]]:
 
 
 def _text_share(
-    entries: dict[int, FileEntry],
+    entries: dict[int, FileStats],
     heads: dict[int, bytes],
     before: dict[Place, Passage],
     split: Split,

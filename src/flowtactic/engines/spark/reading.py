@@ -1,4 +1,4 @@
-"""Reading on the executors, and adding their accounts up to the ledger of one machine."""
+"""Reading on the executors, and adding their accounts up to the stats of one machine."""
 
 import logging
 from collections import Counter
@@ -18,8 +18,8 @@ from flowtactic.engines.spark.blocks import SparkBlocks
 from flowtactic.engines.spark.inputs import Division
 from flowtactic.engines.spark.shares import Account, Batch, Intake, Place, add_seconds
 from flowtactic.progress import Progress
-from flowtactic.readers.ledger import FileEntry, Ledger, refuse_faults
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats, IngestStats, refuse_faults
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Reading:
     request: Request
     strict: bool
     progress: Progress
-    ledger: Ledger = field(default_factory=Ledger)
+    stats: IngestStats = field(default_factory=IngestStats)
     # On the executors' disks, until `release`.
     stored: list["RDD[Batch | Account]"] = field(default_factory=list)
     # Of the shares whose rows are used, in the order of reading.
@@ -48,8 +48,8 @@ class Reading:
             accounts = list(_settle(read, division.entries))
             if self.strict:
                 refuse_faults(division.entries)
-            division.ledger.close(strict=self.strict, neighbours=self.request.neighbours)
-            self.ledger.add(division.ledger)
+            division.stats.close(strict=self.strict, neighbours=self.request.neighbours)
+            self.stats.add(division.stats)
             if self.request.neighbours and division.remote_neighbours:
                 log.warning("DNS, TLS and HTTP logs are read only from mounted paths, not URLs.")
         counts = Counter[str]()
@@ -97,7 +97,7 @@ def _batches(used: set[Place], items: Iterable[Batch | Account]) -> Iterator[Bat
     return (each for each in items if isinstance(each, Batch) and each.place in used)
 
 
-def _settle(accounts: list[Account], entries: list[FileEntry]) -> Iterator[Account]:
+def _settle(accounts: list[Account], entries: list[FileStats]) -> Iterator[Account]:
     """Fill in the entries. One machine would stop at a file's problem, so later parts are lost."""
     for file, group in groupby(accounts, lambda account: account.place.file):
         shares, earlier = list(group), 0

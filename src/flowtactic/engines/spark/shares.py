@@ -10,11 +10,11 @@ import polars as pl
 from flowtactic.engines import cuts
 from flowtactic.engines.engine import Change
 from flowtactic.engines.spark.jobs import pack
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.load import read_sources
 from flowtactic.readers.parts import TextPart
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Source
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables import parquet
 
 
@@ -38,7 +38,7 @@ class TablePart:
     rows: Callable[[], pl.LazyFrame]
     height: int = 0
 
-    def __call__(self, entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+    def __call__(self, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
         for rows in parquet.from_table(self.rows(), entry, request):
             self.height += rows.height
             yield rows
@@ -54,7 +54,7 @@ class Batch(NamedTuple):
 @dataclass
 class Account:
     place: Place
-    entries: list[FileEntry] = field(default_factory=list)
+    entries: list[FileStats] = field(default_factory=list)
     # The rows of a part of a table. The next part's row numbers start after them.
     height: int = 0
     # Whether a part of a text file was read to its end.

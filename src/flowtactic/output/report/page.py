@@ -18,7 +18,7 @@ from flowtactic.output.html.page import render_page
 from flowtactic.output.report import details
 from flowtactic.output.report.samples import take_samples
 from flowtactic.output.report.traffic_plot import traffic_plot
-from flowtactic.readers.ledger import FileEntry, Ledger
+from flowtactic.readers.stats import FileStats, IngestStats
 from flowtactic.schema import SECOND
 
 _MOST_ROWS = 300
@@ -59,7 +59,7 @@ def render(found: Detection) -> str:
         parcels=details.packed_details(incidents, samples),
         flow_count=samples.network["flows"].sum(),
         summary=found.summary,
-        files=_files(found.blocks.ledger),
+        files=_files(found.blocks.stats),
         suppressed=found.suppressed,
         suppressions=_suppressions(found.suppressed),
         attack_version=attack.VERSION,
@@ -74,17 +74,17 @@ def _capped(rows: Sequence[Sequence[object]], headings: list[str], caption: str)
     return Table(pl.DataFrame(rows[:_MOST_ROWS], headings, orient="row"), caption)
 
 
-def _files(ledger: Ledger) -> Table:
+def _files(stats: IngestStats) -> Table:
     rows = [
         # A file's name need not be valid Unicode, which a table's text must be.
         (words.printable(each.name), each.flows, each.broken, words.printable(_remarks(each)))
-        for each in ledger.files
+        for each in stats.files
     ]
     rows.sort(key=lambda row: (not row[3], row[0]))
     return _capped(rows, ["File", "Flows", "Broken rows", "Remarks"], "Files")
 
 
-def _remarks(entry: FileEntry) -> str:
+def _remarks(entry: FileStats) -> str:
     remarks = [entry.problem, entry.note]
     remarks += [f"line {line}: {cause}" for line, cause in entry.faults]
     skipped = {"other log row": entry.other_rows, **entry.skipped}

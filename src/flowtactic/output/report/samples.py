@@ -10,7 +10,7 @@ from flowtactic.engines.detection import Detection
 from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.scoring import Scorer
 from flowtactic.schema import MINUTE, SECOND
-from flowtactic.signals.flows import HELD, TIME, payload
+from flowtactic.signals.flows import DURATION, TIME, payload
 from flowtactic.signals.ports import LOGIN
 
 # The most urgent incidents are shown in depth. The rest must leave the page small.
@@ -99,7 +99,7 @@ def _of_block(
     flows = block.lazy().select(
         *_COLUMNS,
         time=TIME,
-        held=HELD,
+        held=DURATION,
         sent=payload("orig", "resp"),
         received=payload("resp", "orig"),
         answered=pl.col("resp_pkts") > 0,

@@ -16,7 +16,7 @@ from flowtactic.readers.capture.decode import MISDATED, MOST_DEPTH, Decoder
 from flowtactic.readers.capture.fragments import Reassembler
 from flowtactic.readers.capture.records import Bytes, Numbers, Records
 from flowtactic.readers.capture.rows import rows
-from flowtactic.readers.ledger import FileEntry
+from flowtactic.readers.stats import FileStats
 
 # A datagram may be fragmented, and the tunnel that carries its fragments as well.
 _REASSEMBLIES = 2
@@ -24,13 +24,13 @@ _REASSEMBLIES = 2
 _BATCHES_PER_PULSE = 16
 
 
-def read(stream: BufferedIOBase, entry: FileEntry, *, features: bool) -> Iterator[pl.DataFrame]:
+def read(stream: BufferedIOBase, entry: FileStats, *, features: bool) -> Iterator[pl.DataFrame]:
     """Yield flows as they end. Damage raises InputError after the flows that precede it."""
     return read_frames(framing.frames(stream), entry, features=features)
 
 
 def read_frames(
-    batches: Iterable[tuple[Bytes, Records]], entry: FileEntry, *, features: bool
+    batches: Iterable[tuple[Bytes, Records]], entry: FileStats, *, features: bool
 ) -> Iterator[pl.DataFrame]:
     """Now and then a table has no rows, and only lets the caller show its progress."""
     decoder, reassembler = Decoder(), Reassembler()
@@ -71,7 +71,7 @@ def read_frames(
 
 
 def _packets(
-    data: Bytes, frames: Records, decoder: Decoder, reassembler: Reassembler, entry: FileEntry
+    data: Bytes, frames: Records, decoder: Decoder, reassembler: Reassembler, entry: FileStats
 ) -> tuple[Numbers, Records]:
     """Each reassembled datagram takes the place of the fragment that completed it."""
     keys, packets, fragments = decoder.decode(data, frames)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from flowtactic.readers.ledger import Ledger
+from flowtactic.readers.stats import IngestStats
 
 # Such as dns.log, dns.10:00:00-11:00:00.log.gz, sensor1.dns.json and dns.log.2.gz.
 _LOG = re.compile(
@@ -17,12 +17,12 @@ _LOG = re.compile(
 _OPENED = re.compile(r"\d\d[:_]\d\d[:_]\d\d(?=-\d\d[:_]\d\d[:_]\d\d)")
 
 
-def find_neighbours(ledger: Ledger) -> list[Path]:
+def find_neighbours(stats: IngestStats) -> list[Path]:
     """All that an input folder holds, and for a conn log that was named, those of its rotation."""
-    paths = [Path(entry.name) for entry in ledger.files if entry.holds_names]
-    paths += [path for path in ledger.unopened if _is_neighbour(path)]
+    paths = [Path(entry.name) for entry in stats.files if entry.holds_names]
+    paths += [path for path in stats.unopened if _is_neighbour(path)]
     rotations: dict[Path, set[tuple[str, ...]]] = defaultdict(set)
-    for entry in ledger.files:
+    for entry in stats.files:
         path = Path(entry.name)
         if entry.named and (parts := _LOG.fullmatch(path.name)) and parts["log"] == "conn":
             rotations[path.parent].add(_rotation(path))

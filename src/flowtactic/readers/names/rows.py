@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from flowtactic import addresses, words
-from flowtactic.ahead import ahead
 from flowtactic.errors import InputError
 from flowtactic.readers import columns, formats, json_lines, zeek_json, zeek_tsv
 from flowtactic.readers.chunks import Chunk
-from flowtactic.readers.ledger import NAMED_FAULTS, FileEntry, Ledger
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import NAMED_FAULTS, FileStats, IngestStats
 from flowtactic.readers.times import parse_times
+from flowtactic.threads import prefetch
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +32,16 @@ _LONGEST_ANSWERS = 4096
 _BATCH_ROWS = 50_000
 
 
-def read_neighbours(paths: Sequence[Path], ledger: Ledger) -> Iterator[pl.DataFrame]:
-    """Yield batches of bounded size. What is broken is counted in the ledger, and never raised.
+def read_neighbours(paths: Sequence[Path], stats: IngestStats) -> Iterator[pl.DataFrame]:
+    """Yield batches of bounded size. What is broken is counted in the stats, and never raised.
 
     The columns are `time` in microseconds, `orig_h`, `resp_h`, `resp_p`, `proto`, `log` ("DNS",
     "TLS" or "HTTP"), `name`, and for DNS the numbers `qtype` and `rcode` and the text `answers`.
     """
-    ledger.neighbours = [FileEntry(str(path), named=False) for path in paths]
-    reported = {str(Path(entry.name)) for entry in ledger.files if entry.problem}
+    stats.neighbours = [FileStats(str(path), named=False) for path in paths]
+    reported = {str(Path(entry.name)) for entry in stats.files if entry.problem}
     pending: list[pl.DataFrame] = []
-    for path, entry in zip(paths, ledger.neighbours, strict=True):
+    for path, entry in zip(paths, stats.neighbours, strict=True):
         for rows in _read(path, entry):
             pending.append(rows)
             if sum(map(len, pending)) >= _BATCH_ROWS:
@@ -52,11 +52,11 @@ def read_neighbours(paths: Sequence[Path], ledger: Ledger) -> Iterator[pl.DataFr
     if sum(map(len, pending)):
         yield pl.concat(pending)
     # A file that holds connections too has had its cut lines named already.
-    named = {(str(Path(each.name)), fault) for each in ledger.files for fault in each.faults}
-    problems = [f"{each.name}: {each.problem}" for each in ledger.neighbours if each.problem]
+    named = {(str(Path(each.name)), fault) for each in stats.files for fault in each.faults}
+    problems = [f"{each.name}: {each.problem}" for each in stats.neighbours if each.problem]
     faults = [
         f"{each.name}:{line}: {cause}; row skipped"
-        for each in ledger.neighbours
+        for each in stats.neighbours
         for line, cause in each.faults
         if (each.name, (line, cause)) not in named
     ]
@@ -64,10 +64,10 @@ def read_neighbours(paths: Sequence[Path], ledger: Ledger) -> Iterator[pl.DataFr
         log.warning(words.printable(warning))
 
 
-def _read(path: Path, entry: FileEntry) -> Iterator[pl.DataFrame]:
+def _read(path: Path, entry: FileStats) -> Iterator[pl.DataFrame]:
     try:
         with path.open("rb") as file:
-            for raw in ahead(formats.read(file, entry, Request(), reader_of), may_block=False):
+            for raw in prefetch(formats.read(file, entry, Request(), reader_of), may_block=False):
                 yield checked(raw, entry)
     except (InputError, OSError) as error:
         entry.problem = getattr(error, "strerror", None) or str(error)
@@ -96,7 +96,7 @@ def _from_json(chunks: Iterable[Chunk]) -> Iterator[pl.DataFrame]:
         yield zeek_json.under_flow_names(json_lines.parse_objects(chunk, schema), keys)
 
 
-def checked(raw: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
+def checked(raw: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
     absent = (name for name in (*_FIELDS, "line", "fault") if name not in raw.columns)
     raw = raw.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     kind = (

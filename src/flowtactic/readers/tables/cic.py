@@ -6,7 +6,7 @@ import polars as pl
 
 from flowtactic.readers import estimates
 from flowtactic.readers.estimates import Side, number
-from flowtactic.readers.ledger import FileEntry
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables.plan import Plan, feature_columns, find_columns
 from flowtactic.readers.times import parse_times
 from flowtactic.schema import SECOND
@@ -47,12 +47,12 @@ def plan(names: Sequence[str]) -> Plan | None:
     return Plan(found | feature_columns(names), (_duration, _times, _state))
 
 
-def _duration(rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
+def _duration(rows: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
     seconds = (number("_microseconds") / SECOND).cast(pl.String)
     return rows.with_columns(duration=pl.coalesce(seconds, pl.col("_microseconds").cast(pl.String)))
 
 
-def _times(rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
+def _times(rows: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
     """CICFlowMeter writes the day first. The originals were captured during office hours."""
     if rows.schema.get("ts") != pl.String or not rows["ts"].str.contains(_DAY_FIRST).any():
         return rows
@@ -65,7 +65,7 @@ def _times(rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
     return rows.with_columns(ts=dated.fill_null(text))
 
 
-def _state(rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
+def _state(rows: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
     if "proto" not in rows.columns:
         return rows
     code, replies = number("proto"), number("resp_pkts")

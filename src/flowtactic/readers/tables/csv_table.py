@@ -12,8 +12,8 @@ from flowtactic.errors import InputError
 from flowtactic.readers import columns
 from flowtactic.readers.chunks import Chunk
 from flowtactic.readers.delimited import Layout, parse_rows
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request, TableMapping
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables import layouts
 from flowtactic.schema import FLOW
 
@@ -74,7 +74,7 @@ def _find_header(head: bytes, mapping: TableMapping) -> _Header | None:
     return best or widest
 
 
-def read(chunks: Iterable[Chunk], entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     chunks = iter(chunks)
     first = next(chunks)
     if not (header := _find_header(first.data, request.mapping)):
@@ -103,7 +103,7 @@ def _counts_days(rows: pl.DataFrame) -> bool:
     return times.len() > 0 and times.is_between(*_DAY_NUMBERS).all()
 
 
-def _without_header(chunk: Chunk, header: bytes, entry: FileEntry) -> Chunk:
+def _without_header(chunk: Chunk, header: bytes, entry: FileStats) -> Chunk:
     """Files joined end to end repeat their header. Empty lines keep the others' numbers."""
     if header.rstrip() not in chunk.data:
         return chunk

@@ -8,8 +8,8 @@ import polars as pl
 from flowtactic import words
 from flowtactic.errors import InputError
 from flowtactic.readers import columns
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request, TableMapping
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables import cic, kdd, unsw
 from flowtactic.readers.tables.plan import Plan, feature_columns
 from flowtactic.schema import FLOW
@@ -80,7 +80,7 @@ def _position(names: Sequence[str], column: str) -> int:
     raise InputError(f"no column is named '{column}'; the columns are {listing}")
 
 
-def _note_no_outcome(rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
+def _note_no_outcome(rows: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
     entry.note = (
         "no column says whether a connection was answered, so all look like probes; "
         "map resp_bytes or conn_state with --column"
@@ -88,7 +88,7 @@ def _note_no_outcome(rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
     return rows
 
 
-def _mark_benign(rows: pl.DataFrame, entry: FileEntry, benign: str) -> pl.DataFrame:
+def _mark_benign(rows: pl.DataFrame, entry: FileStats, benign: str) -> pl.DataFrame:
     text = pl.col("label_attack").cast(pl.String).str.strip_chars().str.to_lowercase()
     given = pl.lit(benign.strip().lower())
     same_number = text.cast(pl.Float64, strict=False) == given.cast(pl.Float64, strict=False)

@@ -9,8 +9,8 @@ from typing import IO
 import polars as pl
 
 from flowtactic.errors import InputError
-from flowtactic.readers.ledger import FileEntry
 from flowtactic.readers.request import Request
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables.layouts import plan_for
 from flowtactic.schema import FEATURE_PREFIXES
 
@@ -19,7 +19,7 @@ SLICE_ROWS = 500_000
 _TEMPORAL = {"ts": pl.Datetime, "duration": pl.Duration}
 
 
-def read(stream: BufferedReader, entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def read(stream: BufferedReader, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     if stream.seekable():
         yield from _read_file(stream, entry, request)
         return
@@ -29,12 +29,12 @@ def read(stream: BufferedReader, entry: FileEntry, request: Request) -> Iterator
         yield from _read_file(spool, entry, request)
 
 
-def _read_file(file: IO[bytes], entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def _read_file(file: IO[bytes], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     file.seek(0)
     yield from from_table(pl.scan_parquet(file), entry, request)
 
 
-def from_table(table: pl.LazyFrame, entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def from_table(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     try:
         yield from _slices(table, entry, request)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -44,7 +44,7 @@ def from_table(table: pl.LazyFrame, entry: FileEntry, request: Request) -> Itera
         ) from error
 
 
-def _slices(table: pl.LazyFrame, entry: FileEntry, request: Request) -> Iterator[pl.DataFrame]:
+def _slices(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
     if isinstance(table.collect_schema().get("id"), pl.Struct):
         table = table.unnest("id", separator=".")
     plan = plan_for(table.collect_schema().names(), request)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from flowtactic.readers.columns import plain
-from flowtactic.readers.ledger import FileEntry
+from flowtactic.readers.stats import FileStats
 from flowtactic.schema import TABLE_PREFIX
 
-Step = Callable[[pl.DataFrame, FileEntry], pl.DataFrame]
+Step = Callable[[pl.DataFrame, FileStats], pl.DataFrame]
 
 # Row numbers, ids, addresses, times and labels. A model would learn the answer from these.
 _NOT_A_FEATURE = re.compile(
@@ -27,7 +27,7 @@ class Plan:
     columns: Mapping[str, int]
     steps: tuple[Step, ...] = ()
 
-    def finish(self, rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
+    def finish(self, rows: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
         for step in self.steps:
             rows = step(rows, entry)
         return rows.drop(name for name in rows.columns if name.startswith("_"))

@@ -6,7 +6,7 @@ import polars as pl
 
 from flowtactic.readers import estimates
 from flowtactic.readers.estimates import number
-from flowtactic.readers.ledger import FileEntry
+from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables.plan import Plan, feature_columns, find_columns
 
 _HEADER = """
@@ -52,7 +52,7 @@ def plan(names: Sequence[str]) -> Plan | None:
     return Plan(found | feature_columns(names), (_derive,))
 
 
-def _derive(rows: pl.DataFrame, entry: FileEntry) -> pl.DataFrame:
+def _derive(rows: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
     proto = pl.col("proto").cast(pl.String).str.strip_chars().str.to_lowercase()
     state = pl.col("_state").cast(pl.String).str.strip_chars().str.to_uppercase()
     answered = number("resp_pkts") > 0

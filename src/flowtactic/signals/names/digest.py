@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from flowtactic.domains import with_domains
 from flowtactic.schema import DAY, HOUR
 from flowtactic.signals.names.caps import lowest
-from flowtactic.signals.names.domains import with_domains
 from flowtactic.signals.names.queries import LINK_PORTS, Queries
 from flowtactic.spill import Spill, Stored
 

@@ -1,0 +1,60 @@
+"""One split: the eight members, and their votes put together both ways."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowtactic.models.learner import Lesson
+from flowtactic.models.learners.ensemble import Ensemble
+from flowtactic.models.learners.preprocessed import Preprocessed, Step, apply
+from flowtactic.studies.jobs import Record
+from flowtactic.studies.samples import PUBLISHED, measures
+from flowtactic.training.methods import preprocessing
+from flowtactic.training.methods.catalogue import ALGORITHMS, MEMBERS
+from flowtactic.training.methods.course import Course
+
+PRINTED, NORMALISED = "ford-cswv-printed", "ford-cswv-normalised"
+
+
+class Split(NamedTuple):
+    protocol: str
+    fold: int
+    training: Lesson
+    validation: Lesson
+    testing: Lesson
+
+
+def run(split: Split, seed: int) -> list[Record]:
+    _, _, training, validation, testing = split
+    published = split.protocol == PUBLISHED
+    steps: tuple[Step, ...] = ()
+    if published:
+        steps = preprocessing.fit(["standard"], Lesson.joined([training, testing])).steps
+        training = Lesson(apply(steps, training.matrix), training.truth, training.weights)
+    learners = {
+        name: Preprocessed(
+            steps, Course(ALGORITHMS[name], scale=not published)(training, training, seed)
+        )
+        for name in MEMBERS
+    }
+    ensemble = Ensemble.of(learners, validation, calibrate=not published)
+    votes, truth = ensemble.votes(testing.matrix), testing.truth[:, 0]
+
+    def record(name: str, chances: np.ndarray) -> Record:
+        means = {
+            f"vote_on_{kind}": float(chances[side].mean()) if side.any() else None
+            for kind, side in (("benign", ~truth), ("attack", truth))
+        }
+        about = {"protocol": split.protocol, "fold": split.fold, "model": name}
+        return about | measures(truth, chances) | means
+
+    records = [
+        record(member.title, vote[:, 0])
+        | {"benign_weight": standing.benign, "malicious_weight": standing.malicious}
+        for member, vote in zip(ensemble.members, votes, strict=True)
+        for standing in member.standings
+    ]
+    return records + [
+        record(name, ensemble.combine(votes, normalise=name == NORMALISED)[:, 0])
+        for name in (PRINTED, NORMALISED)
+    ]

@@ -1,0 +1,92 @@
+"""The published protocol: start-time order, scaling on all rows, and folds of shuffled windows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from flowtactic.errors import InputError
+from flowtactic.forecast import features, learners
+from flowtactic.forecast.settings import Group, Learner, Settings
+from flowtactic.forecast.timeline import START, is_attack
+from flowtactic.forecast.windows import FULL_SCALE, Examples, Flags, Floats, Matrix, Rows
+from flowtactic.progress import no_progress
+from flowtactic.studies.forecast.plan import FOLDS, Budget
+from flowtactic.training.forecasting.periods import Period
+from flowtactic.training.forecasting.scoring import Answers, measures
+
+# The paper stops early, and does not say on which rows. These come out of the training folds.
+_STOPPING_SHARE = 0.125
+
+
+class Outcome(NamedTuple):
+    """The test windows of each fold that was run."""
+
+    folds: list[tuple[Flags, Floats]]
+
+    def pooled(self) -> tuple[Flags, Floats]:
+        truths, risks = zip(*self.folds, strict=True)
+        return np.concatenate(truths), np.concatenate(risks)
+
+    def means(self) -> dict[str, float | None]:
+        each = [measures(truth, Answers(risk, risk >= 0.5)) for truth, risk in self.folds]
+        means = pl.DataFrame(each).cast(pl.Float64).mean().row(0, named=True)
+        return {"windows": sum(len(truth) for truth, _ in self.folds), **means}
+
+
+def in_start_order(timeline: pl.DataFrame) -> pl.DataFrame:
+    return timeline.with_columns(end=START).sort("end", maintain_order=True)
+
+
+def forecast(
+    flows: pl.DataFrame, settings: Settings, budget: Budget, *, past_labels: bool = False
+) -> Outcome:
+    """Test windows run over the whole network, however the training windows are grouped."""
+    matrix = _matrix(flows, settings, past_labels)
+    whole = replace(settings, group=Group.NETWORK)
+    taught, tested = (Period.of(flows, matrix, each, slice(None)) for each in (settings, whole))
+    lessons = taught.examples, taught.sequences.place[taught.scored]
+    exams = tested.examples, tested.sequences.place[tested.scored]
+    return _cross_validate(lessons, exams, flows.height, settings, budget)
+
+
+def classify(flows: pl.DataFrame, settings: Settings, budget: Budget) -> Outcome:
+    period = Period.of(flows, _matrix(flows, settings, False), settings, slice(None))
+    single = period.single_flows.take(period.labelled), np.flatnonzero(period.labelled)
+    trees = replace(settings, learner=Learner.TREES)
+    return _cross_validate(single, single, flows.height, trees, budget)
+
+
+def _matrix(flows: pl.DataFrame, settings: Settings, past_labels: bool) -> Matrix:
+    attack = is_attack(flows, settings.tactic).fill_null(False).to_numpy()
+    encoding = features.fit(flows, features.candidates(flows, published=True), log=False)
+    if settings.features:
+        ranked = features.encode(flows, encoding)
+        encoding = features.best(encoding, ranked, attack, settings.features)
+    matrix = features.encode(flows, encoding)
+    return np.column_stack([matrix, attack * np.uint16(FULL_SCALE)]) if past_labels else matrix
+
+
+def _cross_validate(
+    lessons: tuple[Examples, Rows],
+    exams: tuple[Examples, Rows],
+    flows: int,
+    settings: Settings,
+    budget: Budget,
+) -> Outcome:
+    """Examples come with the place of each window's last flow, which decides its fold."""
+    rng = np.random.default_rng(settings.seed)
+    fold_of, stops = rng.permutation(flows) % FOLDS, rng.random(flows) < _STOPPING_SHARE
+    (taught, taught_at), (tested, tested_at) = lessons, exams
+    folds = []
+    for fold in range(budget.folds):
+        outside = fold_of != fold
+        training = taught.take((outside & ~stops)[taught_at])
+        if not training.has_both_classes:
+            raise InputError("the training windows hold one outcome only")
+        stopping = taught.take((outside & stops)[taught_at])
+        scorer = learners.fit(training, stopping, settings, budget.effort, no_progress)
+        windows, truth = tested.take(~outside[tested_at])
+        folds.append((truth, scorer.score(windows)))
+    return Outcome(folds)

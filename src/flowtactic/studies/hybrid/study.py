@@ -1,0 +1,103 @@
+"""The hybrid study from its inputs to its results."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from flowtactic import words
+from flowtactic.attack import TACTICS
+from flowtactic.engines.engine import each_input
+from flowtactic.errors import InputError
+from flowtactic.output.document import Document
+from flowtactic.progress import Progress, no_progress
+from flowtactic.readers.duplicates import drop_repeats
+from flowtactic.readers.load import load
+from flowtactic.readers.request import Request
+from flowtactic.readers.sources import Inputs
+from flowtactic.readers.stats import IngestStats
+from flowtactic.studies.hybrid import report_rows, report_scores, report_series, rows, trees
+from flowtactic.studies.hybrid.minutes import forecast_minutes
+from flowtactic.studies.hybrid.partition import PUBLISHED, SOUND, run_partition
+from flowtactic.studies.hybrid.scores import score
+from flowtactic.studies.results import Study
+
+if TYPE_CHECKING:
+    from flowtactic.engines.spark.engine import Spark
+
+_LEAST_FLOWS = 50
+_QUICK_ROWS = 25_000
+# Newer than the paper, and so studied only where a row carries it.
+_DEFENSE_IMPAIRMENT = "TA0112"
+
+
+def run(
+    inputs: Inputs,
+    *,
+    quick: bool = False,
+    spark: "Spark | None" = None,
+    progress: Progress = no_progress,
+) -> Study:
+    labelled, flows, stats = _read(inputs, spark, progress)
+    size = _QUICK_ROWS // rows.PARTITIONS if quick else rows.PARTITION_ROWS
+    thinning = -(-flows.height // _QUICK_ROWS) if quick else 1
+    partitions = rows.shuffled_partitions(labelled, size)
+    ordered = rows.split_by_time(flows.gather_every(thinning))
+    if not ordered["train"].any():
+        raise InputError("no two flows lie within a day of each other, so there is no series")
+    newer = flows.select(rows.carries(_DEFENSE_IMPAIRMENT).any()).item()
+    tactics = [tactic for tactic in TACTICS if newer or tactic != _DEFENSE_IMPAIRMENT]
+
+    work = {f"Partition {number}": (each, PUBLISHED) for number, each in enumerate(partitions, 1)}
+    work["Time order"] = (ordered, SOUND)
+    if spark:
+        from flowtactic.studies.hybrid.on_spark import run_partitions
+
+        fitted = run_partitions(spark.session, list(work.values()), tactics)
+    else:
+        fitted = (run_partition(*each, tactics, trees.fit_tree) for each in work.values())
+    outcomes, done = {}, 0
+    for name, (part, _) in work.items():
+        progress("Fitting", done / sum(each.height for each, _ in work.values()))
+        outcomes[name] = next(fitted)
+        done += part.height
+    progress("Forecasting minutes", None)
+    recordings = forecast_minutes(flows)
+
+    results = score(list(outcomes.values()))
+    sections = [
+        report_rows.rows_used(stats, labelled, partitions, ordered, thinning),
+        report_scores.comparison(results),
+        report_scores.filters(results),
+        report_scores.levels(results),
+        report_series.models(outcomes),
+        report_series.forecasts(outcomes),
+        report_series.arima_alone(recordings),
+        report_scores.trees(outcomes),
+        report_rows.files_read(stats),
+    ]
+    title = f"Hybrid study: an ARIMA filter, then decision trees{' (quick run)' if quick else ''}"
+    title += ", with Spark MLlib" if spark else ""
+    return Study(results, Document(title, sections))
+
+
+def _read(
+    inputs: Inputs, spark: "Spark | None", progress: Progress
+) -> tuple[pl.DataFrame, pl.DataFrame, IngestStats]:
+    """The labelled rows as published, and the same with each flow once."""
+    if spark:
+        repeated, stats = spark.collect(each_input(inputs), Request(labels=True), progress)
+    else:
+        repeated, stats = load(inputs, labels=True, repeats=True, progress=progress)
+    if "label_tactic" not in repeated.columns or repeated["label_tactic"].is_null().all():
+        raise InputError(
+            "the hybrid study needs flows labelled with ATT&CK tactics, as UWF's are, "
+            "and these have none"
+        )
+    progress("Sorting", None)
+    flows = rows.prepare(drop_repeats(repeated.with_columns(still_open=False)))
+    if flows.height < _LEAST_FLOWS:
+        raise InputError(
+            f"the hybrid study needs at least {_LEAST_FLOWS} labelled flows, and these inputs "
+            f"hold {words.count(flows.height, 'labelled flow')}"
+        )
+    return rows.prepare(repeated), flows, stats

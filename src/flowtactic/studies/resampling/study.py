@@ -1,0 +1,121 @@
+"""The resampling study from its inputs to its results."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+from scipy import stats
+
+from flowtactic import attack
+from flowtactic.errors import FlowtacticError, InputError
+from flowtactic.models.features import FLOW_FEATURES
+from flowtactic.progress import Progress, no_progress
+from flowtactic.readers.duplicates import drop_repeats
+from flowtactic.readers.sources import Inputs
+from flowtactic.studies import samples
+from flowtactic.studies.hybrid.rows import carries
+from flowtactic.studies.jobs import Job, run_jobs
+from flowtactic.studies.resampling import paper, report, runs, welch
+from flowtactic.studies.results import Study
+from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND
+
+_FEATURES = (*FLOW_FEATURES, "orig_p", "service", "history", "missed_bytes")
+_LEAST_FLOWS, _LEAST_BENIGN = 4, 50
+_SERIES = ("tactic", "protocol", "method", "order", "k")
+
+
+def run(
+    inputs: Inputs,
+    *,
+    tactics: Sequence[str] = (),
+    effort: runs.Effort = runs.STANDARD,
+    seed: int = 0,
+    folder: Path | None = None,
+    progress: Progress = no_progress,
+) -> Study:
+    repeated, stats = samples.read(inputs, progress)
+    repeated = repeated.drop_nulls("label")
+    flows = drop_repeats(repeated.with_columns(still_open=False))
+    # Merging leaves the rows in no set order.
+    flows = flows.sort("ts", "uid", *_FEATURES, "label_tactic", maintain_order=True)
+    chosen = _tactics(flows, tactics)
+    sets = {
+        (tactic, protocol): pl.concat(
+            [
+                samples.thinned(rows.filter(~ATTACK), effort.benign_rows, seed),
+                rows.filter(carries(tactic)),
+            ]
+        )
+        for tactic in chosen
+        for protocol, rows in ((PUBLISHED, repeated), (SOUND, flows))
+    }
+    records = run_jobs(list(_jobs(sets, effort, seed)), folder, progress)
+    results = summarise(pl.DataFrame(records, infer_schema_length=None))
+    return Study(results, report.document(results, sets, stats, effort, seed))
+
+
+def _tactics(flows: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
+    """Those asked for, or else the paper's two, or else the two rarest."""
+    counts = {each: flows.filter(carries(each)).height for each in attack.TACTICS}
+    enough = [each for each in counts if counts[each] >= _LEAST_FLOWS]
+    if not enough or flows.filter(~ATTACK).height < _LEAST_BENIGN:
+        raise InputError(
+            f"the resampling study needs at least {_LEAST_BENIGN} benign flows and "
+            f"{_LEAST_FLOWS} labelled with one ATT&CK tactic, as UWF's are"
+        )
+    chosen = []
+    for name in wanted:
+        if not (tactic := attack.find_tactic(name)):
+            raise FlowtacticError(f"'{name}' is not an ATT&CK tactic")
+        if tactic.id not in enough:
+            raise InputError(
+                f"{tactic.name} needs {_LEAST_FLOWS} flows, and the inputs hold {counts[tactic.id]}"
+            )
+        chosen.append(tactic.id)
+    return (
+        list(dict.fromkeys(chosen))
+        or [each for each in paper.TACTICS if each in enough]
+        or sorted(enough, key=counts.__getitem__)[:2]
+    )
+
+
+def _jobs(
+    sets: dict[tuple[str, str], pl.DataFrame], effort: runs.Effort, seed: int
+) -> Iterator[Job]:
+    for (tactic, protocol), rows in sets.items():
+        names = [name for name in _FEATURES if rows[name].count()]
+        for number in range(seed, seed + effort.runs):
+            sides = samples.at_random(rows, 0.7, number)
+            training, testing = samples.lessons(sides, names, None if protocol == SOUND else rows)
+            about = {"tactic": tactic, "protocol": protocol}
+            yield Job(runs.run, (about, training, testing, effort, number))
+
+
+def summarise(records: pl.DataFrame) -> pl.DataFrame:
+    """A row for each setting: means over its runs, and whether Welch's test chooses it."""
+    chosen = [
+        dict(zip(_SERIES, series, strict=True)) | {"ratio": _choice(rows), "welch_choice": True}
+        for series, rows in records.drop_nulls("ratio").group_by(_SERIES)
+    ]
+    f1, count = pl.col("f1"), records.group_by(*_SERIES, "ratio").len()["len"][0]
+    half = float(stats.t.ppf(0.975, count - 1)) * f1.std() / count**0.5
+    results = records.group_by(*_SERIES, "ratio", maintain_order=True).agg(
+        pl.len().alias("runs"),
+        (pl.col("added") == 0).sum().alias("runs_not_oversampled"),
+        pl.col("tp", "fp", "fn", "tn").sum().cast(pl.Int64),
+        pl.mean("accuracy", *welch.MEASURES).round(6),
+        f1_low=(f1.mean() - half).clip(0, 1).round(6),
+        f1_high=(f1.mean() + half).clip(0, 1).round(6),
+    )
+    keys = [*_SERIES, "ratio"]
+    results = results.join(pl.DataFrame(chosen), on=keys, how="left", maintain_order="left")
+    keys.remove("protocol")
+    results = results.join(paper.FIGURES, on=keys, how="left", maintain_order="left")
+    return results.with_columns(pl.col("welch_choice").fill_null(False))
+
+
+def _choice(rows: pl.DataFrame) -> float:
+    by_ratio = rows.group_by("ratio", maintain_order=True)
+    return welch.choose(
+        {ratio: each.select(welch.MEASURES).to_numpy() for (ratio,), each in by_ratio}
+    )

@@ -1,0 +1,117 @@
+"""Learning what is usual on one network, from traffic that has no labels."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+import polars as pl
+
+from flowtactic import words
+from flowtactic.addresses import Network
+from flowtactic.config.suppression import Suppression, suppress
+from flowtactic.engines import pipeline
+from flowtactic.engines.blocks import Blocks, Derived
+from flowtactic.errors import InputError
+from flowtactic.incidents.incident import Incident
+from flowtactic.incidents.scoring import is_hostile
+from flowtactic.models.archive import Source
+from flowtactic.models.features import signal_table
+from flowtactic.models.model import Model
+from flowtactic.progress import Progress, no_progress
+from flowtactic.signals.site import Site
+from flowtactic.signals.traffic import describe
+from flowtactic.training.thresholds import budget_floor
+from flowtactic.training.training import with_manifest
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Ordinary:
+    """Traffic that was given as benign, less the attacks that were found in it."""
+
+    name: str
+    blocks: Blocks
+    home_net: Sequence[Network]
+    left_out: list[Incident]
+    # Leads and suppressed incidents, which are now taken for routine.
+    accepted: list[Incident]
+
+
+def screen(
+    name: str,
+    blocks: Blocks,
+    base: Model,
+    home_net: Sequence[Network],
+    progress: Progress = no_progress,
+    suppressions: Sequence[Suppression] = (),
+) -> Ordinary:
+    """Leave out what looks like an attack, unless a suppression says that it is none."""
+    # What a model has learned would outlast a rule that expires.
+    lasting = [rule for rule in suppressions if rule.until is None]
+    found = pipeline.run(blocks, home_net, base, progress, neighbours=True, rules=lasting)
+    if labelled := sum(blocks.map(lambda block: int(_labelled_attacks(block).sum()))):
+        log.warning(
+            "Left out %s of %s labelled malicious. To learn from them, give it without --benign.",
+            words.count(labelled, "flow"),
+            words.printable(name),
+        )
+    kept, _ = suppress(found, lasting)
+    attacks = [each for each in kept if each.is_alert or is_hostile(each)]
+    scorer, ids = found.scorer, [each.id for each in attacks]
+
+    def innocent(block: pl.DataFrame) -> pl.DataFrame:
+        attack = scorer.membership(block)["incident_id"].is_in(ids).fill_null(False)
+        return block.filter(~attack, ~_labelled_attacks(block))
+
+    leads = [each for each in found if each not in attacks]
+    for heading, incidents in (("Left out, as an attack", attacks), ("Learned as usual", leads)):
+        for incident in incidents:
+            level = logging.WARNING if incident.is_alert and incident in kept else logging.INFO
+            log.log(level, "%s: %s (%s)", heading, words.printable(incident.title), incident.id)
+    if any(each.is_alert for each in attacks):
+        log.info("If one of these is your own doing, `flowtactic suppress` it and pass --config.")
+    home_net, _ = pipeline.setting(found.traffic.totals, home_net, base)
+    return Ordinary(name, Derived(blocks, innocent), home_net, attacks, leads)
+
+
+def _labelled_attacks(block: pl.DataFrame) -> pl.Series:
+    if "label" not in block.columns:
+        return pl.repeat(False, block.height, eager=True)
+    return block["label"].eq_missing("malicious")
+
+
+def adapt(model: Model, ordinary: Ordinary, budget: float) -> Model:
+    """Give a model the network's habits. A general model's thresholds also rise to the budget."""
+    flows = sum(ordinary.blocks.map(len))
+    if not flows:
+        raise InputError(f"every flow of {ordinary.name} is part of an attack; nothing was learned")
+    traffic = describe(
+        pipeline.summarise(ordinary.blocks),
+        ordinary.home_net,
+        arima=model.manifest.arima != "off",
+        whole=True,
+    )
+    model = with_manifest(model, home_net=tuple(map(str, ordinary.home_net)))
+    if not model.per_flow and model.manifest.general:
+        model = _within_budget(model, traffic.channels, budget)
+        sources = (*model.manifest.sources, Source(ordinary.name, flows))
+        model = with_manifest(model, sources=sources, budget=budget)
+    return replace(model, site=Site.learn(traffic.channels, traffic.totals.minutes))
+
+
+def _within_budget(model: Model, channels: pl.DataFrame, budget: float) -> Model:
+    judged = channels.filter(~pl.col("plain"))
+    probabilities = model.probabilities(signal_table(judged, model.manifest.features))
+    weights = judged["flows"].cast(pl.Float64).to_numpy()
+    targets = model.manifest.targets
+    # The budget is a share of all flows, and only some of them were judged.
+    share = budget / len(targets) * float(channels["flows"].sum()) / max(weights.sum(), 1)
+    raised = (
+        msgspec.structs.replace(
+            each, threshold=max(each.threshold, budget_floor(chances, weights, share))
+        )
+        for each, chances in zip(targets, probabilities.T, strict=True)
+    )
+    return with_manifest(model, targets=tuple(raised))

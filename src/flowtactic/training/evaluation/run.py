@@ -1,0 +1,166 @@
+"""Training and testing on each fold, or testing a given model."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
+
+from flowtactic import words
+from flowtactic.addresses import Network
+from flowtactic.engines import pipeline
+from flowtactic.errors import InputError
+from flowtactic.models import boosted
+from flowtactic.models.classifier import Classifier
+from flowtactic.models.model import Model
+from flowtactic.progress import Progress
+from flowtactic.signals.direction import INBOUND
+from flowtactic.training import splits, training
+from flowtactic.training.evaluation import audit, scores
+from flowtactic.training.evaluation.delay import first_alert
+from flowtactic.training.evaluation.detector import Detector, held_names
+from flowtactic.training.evaluation.evaluation import Evaluation
+from flowtactic.training.evaluation.outcome import Examiner, Outcome
+from flowtactic.training.examples import ABOUT, examples
+from flowtactic.training.labelled import TRUTH, Labelled
+from flowtactic.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+TRAINING_SHARE = 0.7
+_TREE_FEATURES = ("duration", "orig_bytes", "resp_bytes", "orig_ip_bytes", "resp_ip_bytes")
+_AUDITED_ROWS = 60_000
+
+
+@dataclass(frozen=True)
+class _Test:
+    outcome: Outcome
+    seconds: float = 0.0
+    delay: float | None = None
+
+
+def of_model(
+    flows: Labelled, model: Model, home_net: Sequence[Network], progress: Progress
+) -> Evaluation:
+    progress("Testing", None)
+    test = _test(flows, Detector(model, home_net, held_names(flows.blocks.stats)))
+    rows = examples(flows, Recipe().feature_names(flows), home_net, _AUDITED_ROWS)
+    leaks = [
+        *audit.trained_on(flows, model.manifest.sources),
+        *audit.single_features(rows),
+        *audit.clock(flows),
+    ]
+    return _conclude(flows, [test], model, "none: the given model is tested on every flow", leaks)
+
+
+def of_recipe(
+    flows: Labelled,
+    recipe: Recipe,
+    kind: splits.SplitKind,
+    home_net: Sequence[Network],
+    progress: Progress,
+) -> Evaluation:
+    tests, fitted, held_out = [], [], []
+    folds = splits.folds(flows, kind, TRAINING_SHARE, recipe.seed)
+    for number, (earlier, later, _) in enumerate(folds):
+        problem = training.shortfall(earlier) or (
+            not later.counts() and "no other flow is left to test on"
+        )
+        if problem and kind != "network":
+            raise InputError(f"{problem}. To score an existing model, name it with --model")
+        if problem:
+            log.warning(
+                "Not tested on %s: without it, %s", words.printable(flows.names[number]), problem
+            )
+            continue
+        progress("Training and testing", number / len(folds))
+        material = training.prepare(earlier, recipe, home_net)
+        model = training.fit(material, recipe)
+        training.warn_of_too_few(model)
+        detector, stats = Detector(model, home_net), flows.blocks.stats
+        if kind != "network":
+            detector = replace(detector, names=held_names(stats))
+            detector = detector.since(later.census.select(pl.min("clock")).item())
+        elif path := flows.paths[number]:
+            detector = replace(detector, names=held_names(stats, path))
+        tests.append(_test(later, detector, _tree(material, recipe)))
+        fitted.append(material.fitting)
+        held_out.append(examples(later, recipe.feature_names(flows), home_net, _AUDITED_ROWS))
+    if not tests:
+        raise InputError("no input could be left out: the others must hold benign and attack flows")
+    leaks = [
+        *(audit.shared_flows(flows) if kind == "network" else ()),
+        *audit.duplicates(fitted, held_out),
+        *audit.single_features(pl.concat(held_out)),
+        *audit.clock(flows),
+    ]
+    return _conclude(flows, tests, model, folds[0].how, leaks)
+
+
+def _tree(material: training.Material, recipe: Recipe) -> Model | None:
+    """The published model's kind: a depth-5 tree on a flow's five sizes."""
+    names = [
+        name
+        for name in _TREE_FEATURES
+        if name in material.fitting.columns and material.fitting[name].count()
+    ]
+    if not names:
+        return None
+    fitting, validation = (
+        rows.select(*names, *ABOUT) for rows in (material.fitting, material.validation)
+    )
+    teacher = partial(boosted.teach, trees=1, depth=5, rate=1, columns=1)
+    plain = replace(material, fitting=fitting, validation=validation, gate=None)
+    return training.fit(plain, Recipe(budget=1, seed=recipe.seed), teacher)
+
+
+def _test(flows: Labelled, detector: Detector, tree: Model | None = None) -> _Test:
+    baseline = Classifier.bind(tree, None) if tree else None
+    examiner = Examiner(Classifier.bind(detector.model, None), baseline)
+    if not flows.placed:
+        return _Test(Outcome.total(list(flows.blocks.map(examiner.examine))))
+    found = detector.run(flows.blocks, whole=True)
+    pipeline.check_home(found.traffic)
+    inbound = found.traffic.channels.filter(INBOUND)["channel"]
+    examiner = replace(
+        examiner, classifier=found.scorer.classifier, scorer=found.scorer, inbound=inbound
+    )
+    outcome = Outcome.total(list(flows.blocks.map(examiner.examine)))
+    delay = first_alert(flows.blocks, outcome.attacks, detector)
+    return _Test(outcome, found.traffic.seconds, delay)
+
+
+def _conclude(
+    flows: Labelled, tests: list[_Test], model: Model, split: str, leaks: list[audit.Leak]
+) -> Evaluation:
+    outcome, gated = (
+        Outcome.total([test.outcome for test in tests]),
+        model.manifest.gate is not None,
+    )
+    incidents = None
+    if flows.placed:
+        incidents = scores.incident_scores(
+            outcome.attacks, sum(test.seconds for test in tests) / 86_400
+        )
+        delays = [test.delay for test in tests if test.delay is not None]
+        incidents["seconds_to_first_alert"] = max(delays, default=None)
+    inputs = [
+        {
+            "name": flows.names[place],
+            "benign": int(cells.filter(TRUTH == 0)["flows"].sum()),
+            "attack": int(cells.filter(TRUTH > 0)["flows"].sum()),
+            **{name: scores.per_method(cells)[0][name] for name in ("recall", "benign_flagged")},
+        }
+        for (place,), cells in outcome.cells.sort("input").group_by("input", maintain_order=True)
+    ]
+    return Evaluation(
+        split=split,
+        inputs=inputs,
+        tactics=scores.per_tactic(outcome, gated),
+        methods=scores.per_method(outcome.cells),
+        incidents=incidents,
+        gate=scores.gate_effect(outcome.cells) if gated else None,
+        leaks=[leak._asdict() for leak in leaks],
+        read=flows.blocks.stats.summary(),
+    )

@@ -1,0 +1,113 @@
+"""A forecaster's scores on a test period, beside those of forecasts that need no learning."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from flowtactic.forecast.windows import Flags, Floats
+from flowtactic.training.forecasting.onsets import score_onsets
+from flowtactic.training.forecasting.periods import Period
+from flowtactic.training.metrics import Counts, ranking
+
+ALWAYS = "always yes"
+AS_LABELLED = "as before (labels)"
+AS_CLASSIFIED = "as before (classifier)"
+BASELINES = (ALWAYS, AS_LABELLED, AS_CLASSIFIED)
+
+# Neighbouring windows are near copies, so whole blocks of time are resampled.
+_BLOCKS, _RESAMPLES = 30, 200
+_BINS = 10
+
+
+class Answers(NamedTuple):
+    risk: Floats
+    yes: Flags
+
+
+def baselines(test: Period, verdicts: Flags) -> dict[str, Answers]:
+    """The two called "as before" say that the next horizon will be like the last one."""
+    answers = {ALWAYS: Answers(np.ones(len(verdicts)), np.ones(len(verdicts), bool))}
+    for name, flags in ((AS_LABELLED, test.attack), (AS_CLASSIFIED, verdicts)):
+        share = test.share_before(flags, test.settings.horizon)
+        answers[name] = Answers(share, share > 0)
+    return answers
+
+
+def measures(truth: Flags, answers: Answers) -> dict[str, float | None]:
+    counts, ranked = Counts.of(truth, answers.yes), ranking(truth, answers.risk)
+    return {
+        "f1": counts.f1,
+        "precision": counts.precision,
+        "recall": counts.recall,
+        "roc_auc": ranked.roc_auc,
+        "pr_auc": ranked.pr_auc,
+    }
+
+
+def reliability(truth: Flags, risk: Floats) -> pl.DataFrame:
+    """For each tenth of the risk scale: the mean risk, and how often an attack did follow."""
+    tenth = (pl.col("risk") * _BINS).floor().clip(0, _BINS - 1).alias("tenth")
+    rows = pl.DataFrame({"risk": risk, "followed": truth})
+    return rows.group_by(tenth).agg(pl.mean("risk", "followed"), windows=pl.len()).sort("tenth")
+
+
+def _calibration(truth: Flags, risk: Floats) -> dict[str, float | None]:
+    if not len(truth):
+        return {"brier": None, "calibration_error": None}
+    bins = reliability(truth, risk)
+    error = np.average((bins["risk"] - bins["followed"]).abs(), weights=bins["windows"])
+    return {"brier": float(((risk - truth) ** 2).mean()), "calibration_error": float(error)}
+
+
+def _resampled_pr_auc(test: Period, risk: Floats) -> Floats:
+    """The same resamples for every forecaster, so that differences between them are paired."""
+    block = test.sequences.place * _BLOCKS // max(len(risk), 1)
+    rows = pl.DataFrame({"block": block, "truth": test.truth, "risk": risk}).filter(test.scored)
+    cells = rows.group_by(pl.all()).len().sort("risk", "block", "truth", descending=True)
+    block, truth, risk, count = (column.to_numpy() for column in cells)
+    draws = np.random.default_rng(0).multinomial(_BLOCKS, [1 / _BLOCKS] * _BLOCKS, _RESAMPLES)
+    return np.array([ranking(truth, risk, count * each[block]).pr_auc for each in draws], float)
+
+
+def _interval(name: str, resampled: Floats) -> dict[str, float | None]:
+    found = resampled[~np.isnan(resampled)]
+    low, high = np.percentile(found, [2.5, 97.5]).tolist() if len(found) else (None, None)
+    return {f"{name}_low": low, f"{name}_high": high}
+
+
+def score(test: Period, answers: Mapping[str, Answers]) -> pl.DataFrame:
+    """A row for each forecaster. `gain` is its PR AUC less that of the best baseline."""
+    scored = test.scored
+    truth = test.truth[scored]
+    calm = scored & (test.share_before(test.attack, test.settings.quiet) == 0)
+    resampled = {name: _resampled_pr_auc(test, each.risk) for name, each in answers.items()}
+    measured = {
+        name: measures(truth, Answers(risk[scored], yes[scored]))
+        for name, (risk, yes) in answers.items()
+    }
+    rival = max(BASELINES, key=lambda name: measured[name]["pr_auc"] or 0)
+    rows = []
+    for name, (risk, yes) in answers.items():
+        onset = ranking(test.truth[calm], risk[calm])
+        rows.append(
+            {
+                "forecaster": name,
+                "windows": len(truth),
+                **measured[name],
+                **_interval("pr_auc", resampled[name]),
+                **_interval("gain", resampled[name] - resampled[rival]),
+                **_calibration(truth, risk[scored]),
+                "onset_roc_auc": onset.roc_auc,
+                "onset_pr_auc": onset.pr_auc,
+                **score_onsets(test, yes)._asdict(),
+            }
+        )
+    return as_table(rows)
+
+
+def as_table(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """A measure that no row has is still a column of numbers."""
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return table.with_columns(pl.col(pl.Null).cast(pl.Float64))

@@ -1,0 +1,158 @@
+"""Labelled flows, with the columns by which they are split and sampled."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from flowtactic.engines.blocks import Blocks, Derived, where
+from flowtactic.engines.engine import LOCAL, Engine, Feed, Input
+from flowtactic.errors import InputError
+from flowtactic.files import StrPath
+from flowtactic.models import features, targets
+from flowtactic.progress import Progress, no_progress
+from flowtactic.readers.request import Request, TableMapping
+from flowtactic.schema import LABELS, SECOND
+from flowtactic.signals.flows import TIME
+from flowtactic.training.label_file import Mark, apply_marks, warn_of_unused
+
+TRUTH = pl.col("truth")
+# Past this many flows, splits fall between seconds, which keeps the census small.
+_FINE_FLOWS = 500_000
+# What is counted as the inputs are read, beside the names of columns.
+_BATCHES, _LABELLED, _COVERED = "batches", "labelled flows", "covered by "
+
+
+@dataclass(frozen=True)
+class Labelled:
+    # Each flow also has `input` (a place in `names`), `shared` (a later input repeats it), `truth`
+    # (a mask of tactics), `clock` (its time or, in a table without times, its row) and `draw` (a
+    # hash of the flow).
+    blocks: Blocks
+    names: tuple[str, ...]
+    # Of each labelled input. None for a table in memory.
+    paths: tuple[Path | None, ...]
+    # Whether every flow has a time and addresses.
+    placed: bool
+    # The packet and table columns that every input has.
+    further: tuple[str, ...]
+    # Counts of `flows` by input, truth and clock.
+    census: pl.DataFrame
+
+    def part(self, condition: pl.Expr) -> "Labelled":
+        """The flows that meet a condition on input, truth and clock."""
+        return replace(
+            self, blocks=where(self.blocks, condition), census=self.census.filter(condition)
+        )
+
+    def drawn(self, low: float, high: float, seed: int) -> "Labelled":
+        """A random part of the flows: those whose draw lies in this part of the range 0 to 1."""
+        share = (pl.col("draw").hash(seed) % 10_000) / 10_000
+        blocks = where(self.blocks, share.is_between(low, high, "left"))
+        return replace(self, blocks=blocks, census=_census(blocks, self.placed))
+
+    def counts(self) -> dict[int, int]:
+        """Labelled flows by truth."""
+        return dict(self.census.drop_nulls("truth").group_by("truth").agg(pl.sum("flows")).rows())
+
+
+def _path_of(given: Input) -> Path | None:
+    return Path(given) if isinstance(given, str | os.PathLike) else None
+
+
+def lies_in(path: StrPath, given: StrPath) -> bool:
+    """Whether a file is this input, or was found under it. Links are not followed."""
+    return Path(os.path.abspath(path)).is_relative_to(os.path.abspath(given))  # noqa: PTH100
+
+
+def names_of(inputs: Sequence[Input]) -> list[str]:
+    """Only the last part of each path, since a model may be passed on. Namesakes are numbered."""
+    names = [path.resolve().name if path else "a table" for path in map(_path_of, inputs)]
+    counts = Counter(names)
+    return [
+        f"{name} (input {number})" if counts[name] > 1 else name
+        for number, name in enumerate(names, 1)
+    ]
+
+
+def open_labelled(
+    inputs: Sequence[Input],
+    *,
+    benign: tuple[str, Blocks] | None = None,
+    marks: list[Mark] | None = None,
+    mapping: TableMapping | None = None,
+    strict: bool = False,
+    progress: Progress = no_progress,
+    engine: Engine = LOCAL,
+) -> Labelled:
+    names, totals = names_of(inputs), Counter[str]()
+
+    def finish(name: str, counts: Counter[str]) -> None:
+        if not counts[_LABELLED]:
+            raise InputError(
+                f"{name} has no labels. Name its label column with --label, or label it "
+                "with --label-file. To train on ordinary traffic, put --benign before each input"
+            )
+        totals.update(counts)
+
+    count = partial(_count, marks or [])
+    feeds = [
+        Feed([given], partial(_of_input, place, marks), count, partial(finish, names[place]))
+        for place, given in enumerate(inputs)
+    ]
+    if benign:
+        names.append(benign[0])
+        ordinary = Derived(benign[1], partial(_of_input, len(inputs), []))
+        feeds.append(Feed(ordinary, count=partial(_count, []), finish=totals.update))
+    request = Request(labels=True, features=True, placeless=True, mapping=mapping or TableMapping())
+    blocks = engine.gather(feeds, request, numbering=_clocked, strict=strict, progress=progress)
+    warn_of_unused(mark for mark in marks or () if not totals[_COVERED + mark.place])
+    filled = {name for name, batches in totals.items() if batches == totals[_BATCHES]}
+    further = tuple(sorted(filter(features.is_further, filled)))
+    placed, paths = "ts" in filled, tuple(map(_path_of, inputs))
+    ready = _judged(blocks, placed, further)
+    return Labelled(ready, tuple(names), paths, placed, further, _census(ready, placed))
+
+
+def _of_input(place: int, marks: list[Mark] | None, batch: pl.DataFrame) -> pl.DataFrame:
+    batch = batch if marks is None else apply_marks(batch, marks)
+    return batch.with_columns(input=pl.lit(place, pl.UInt32), shared=False)
+
+
+def _count(marks: list[Mark], batch: pl.DataFrame) -> Counter[str]:
+    """One for each column that the batch fills, and its labelled and covered flows."""
+    counts = Counter([_BATCHES, *filter(features.is_further, batch.columns)])
+    counts["ts"] = not batch["ts"].has_nulls()
+    counts[_LABELLED] = batch["label"].count() if "label" in batch.columns else 0
+    counts.update({_COVERED + mark.place: batch.select(mark.covers.sum()).item() for mark in marks})
+    return counts
+
+
+def _clocked(batch: pl.DataFrame, row: int) -> pl.DataFrame:
+    missing = {
+        name: pl.lit(None, kind) for name, kind in LABELS.items() if name not in batch.columns
+    }
+    return batch.with_columns(**missing, clock=TIME.fill_null(pl.int_range(row, row + pl.len())))
+
+
+def _judged(blocks: Blocks, placed: bool, further: tuple[str, ...]) -> Blocks:
+    # Equal rows of a table without addresses draw alike, so that they never fall on both sides.
+    identity = (
+        ("ts", "uid", "orig_h", "resp_h", "orig_p", "resp_p")
+        if placed
+        else (*features.FLOW_FEATURES, *further)
+    )
+    draw = pl.struct(identity).hash()
+    return Derived(blocks, lambda block: block.with_columns(targets.labelled(block), draw=draw))
+
+
+def _census(blocks: Blocks, placed: bool) -> pl.DataFrame:
+    grain = SECOND if placed and blocks.stats.flows > _FINE_FLOWS else 1
+    clock = pl.col("clock") // grain * grain
+    counts = blocks.map(lambda block: block.group_by("input", "truth", clock).len("flows"))
+    schema = {"input": pl.UInt32, "truth": pl.UInt32, "clock": pl.Int64, "flows": pl.UInt32}
+    return pl.concat([pl.DataFrame(schema=schema), *counts]).cast({"flows": pl.Int64})

@@ -1,0 +1,96 @@
+"""One algorithm with its preprocessing, resampling and tuning, put together as a teacher."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from flowtactic import words
+from flowtactic.models.learner import Learner, Lesson
+from flowtactic.models.learners.ensemble import Ensemble
+from flowtactic.models.learners.preprocessed import Preprocessed, Step, apply
+from flowtactic.training.methods import folds, preprocessing, tuning
+from flowtactic.training.methods.catalogue import Algorithm, Settings
+from flowtactic.training.methods.resampling import Note, Resampling
+
+log = logging.getLogger(__name__)
+
+
+def ignore(note: str) -> None:
+    """Say nothing."""
+
+
+@dataclass(frozen=True)
+class Course:
+    algorithm: Algorithm
+    preprocess: tuple[str, ...] = ()
+    resampling: Resampling | None = None
+    tune: str | None = None
+    seconds: float = 60
+    settings: Settings = field(default_factory=dict)
+    # Whether to add the scaling that the algorithm needs, where `preprocess` has none.
+    scale: bool = True
+    note: Note = ignore
+
+    def __call__(self, training: Lesson, validation: Lesson, seed: int) -> Learner:
+        settings = self.settings
+        if self.tune and (choice := self.choose(training, folds.forward(training), seed)):
+            settings = settings | choice.settings
+        steps, lesson = self.prepare(training, seed, self.note)
+        validation = replace(validation, matrix=apply(steps, validation.matrix))
+        learner = self.algorithm.fit(lesson, validation, seed, settings)
+        return Preprocessed(steps, learner) if steps else learner
+
+    def prepare(self, training: Lesson, seed: int, note: Note) -> tuple[tuple[Step, ...], Lesson]:
+        """The fitted steps, and the rows as the algorithm gets them."""
+        fitted = preprocessing.fit(self.preprocess, training)
+        steps, lesson = fitted.steps, fitted.lesson
+        if lost := (training.classes > 0).sum() - (lesson.classes > 0).sum():
+            note(f"The z-score filter left {words.count(lost, 'attack row')} out of training.")
+        if not self.algorithm.supervised and (benign := lesson.classes == 0).any():
+            lesson = lesson.take(benign)
+        scaled = set(self.preprocess) & {*preprocessing.SCALERS}
+        if self.scale and self.algorithm.scaled and not scaled:
+            fitted = preprocessing.fit(("log", "standard")["log" in self.preprocess :], lesson)
+            steps, lesson = steps + fitted.steps, fitted.lesson
+        if self.resampling and self.algorithm.supervised:
+            lesson = self.resampling.apply(lesson, seed, note)
+        return steps, lesson.merged() if self.algorithm.merges else lesson
+
+    def choose(
+        self, training: Lesson, parts: Sequence[folds.Fold], seed: int
+    ) -> tuning.Choice | None:
+        """None where no fold is usable."""
+
+        def prepare(fold: folds.Fold) -> tuple[Lesson, Lesson]:
+            steps, lesson = self.prepare(training.take(fold.training), seed, ignore)
+            testing = training.take(fold.testing)
+            return lesson, replace(testing, matrix=apply(steps, testing.matrix))
+
+        usable, title = folds.usable(training, parts), self.algorithm.title
+        if not usable:
+            self.note(f"{title} was not tuned: no later attack row differs from the earlier ones.")
+            return None
+        trials = tuning.Trials(self.algorithm, prepare, usable, seed, self.settings)
+        choice = (
+            tuning.search(trials, self.seconds) if self.tune == "search" else tuning.grid(trials)
+        )
+        if choice.cut_short:
+            self.note(f"The search for {title} ran out of time, so another run may differ.")
+        if self.note is not ignore:
+            log.info("%s: chose %s, with F1 %.4f.", title, spelt(choice.settings), choice.f1)
+        return choice
+
+
+def spelt(settings: Settings) -> str:
+    return ", ".join(
+        f"{name} {value:.2g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in settings.items()
+    )
+
+
+def teach_ensemble(
+    courses: Sequence[Course], training: Lesson, validation: Lesson, seed: int
+) -> Ensemble:
+    """Members are calibrated and weighed on the validation rows."""
+    learners = {each.algorithm.title: each(training, validation, seed) for each in courses}
+    return Ensemble.of(learners, validation)

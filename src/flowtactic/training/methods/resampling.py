@@ -1,0 +1,98 @@
+"""Oversampling rare classes and undersampling the benign one, in training rows only."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from flowtactic import extras, words
+from flowtactic.errors import FlowtacticError
+from flowtactic.models.learner import Lesson
+
+OVERSAMPLERS = {"borderline": "Borderline-SMOTE", "svm": "SVM-SMOTE"}
+UNDER = "under"
+
+# Told what could not be done as asked.
+Note = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Resampling:
+    # In the order in which they run: at most one oversampler, and "under".
+    methods: tuple[str, ...]
+    # Each rarer class is filled up to this share of the benign rows.
+    ratio: float = 0.1
+    k: int = 5
+    # The share of benign rows that undersampling keeps.
+    keep: float = 0.5
+
+    def __post_init__(self) -> None:
+        over = [each for each in self.methods if each != UNDER]
+        if not set(over) <= {*OVERSAMPLERS} or max(len(over), len(self.methods) - len(over)) > 1:
+            raise FlowtacticError(
+                "resample takes borderline or svm, under, or one of each in the order wanted, "
+                f"not '{','.join(self.methods)}'"
+            )
+        if not (0 < self.ratio <= 1 and 0 < self.keep <= 1):
+            raise FlowtacticError("ratio and keep are shares of the benign rows, above 0 and to 1")
+        if self.k < 1:
+            raise FlowtacticError("k is a number of neighbours, 1 or more")
+
+    def apply(self, lesson: Lesson, seed: int, note: Note) -> Lesson:
+        return next(self.sweep(lesson, [self.ratio], seed, note))
+
+    def sweep(
+        self, lesson: Lesson, ratios: Sequence[float], seed: int, note: Note
+    ) -> Iterator[Lesson]:
+        """The lesson at each ratio. All take their new rows from one draw.
+
+        Every row weighs 1, since resampling is done instead of weighing the classes.
+        """
+        lesson = Lesson(lesson.matrix, lesson.truth, np.ones(len(lesson)))
+        if self.methods[:1] == (UNDER,):
+            lesson = self._undersample(lesson, seed)
+        benign = int((lesson.classes == 0).sum())
+        pools = list(self._oversample(lesson, int(max(ratios) * benign), seed, note))
+        if self.methods[1:] == (UNDER,):
+            lesson = self._undersample(lesson, seed)
+        for ratio in ratios:
+            parts = [lesson]
+            for real, pool in pools:
+                parts.append(pool.take(np.arange(len(pool)) < int(ratio * benign) - real))
+            yield Lesson.joined(parts)
+
+    def _undersample(self, lesson: Lesson, seed: int) -> Lesson:
+        kept = lesson.classes > 0
+        benign = np.random.default_rng(seed).permutation(np.flatnonzero(~kept))
+        kept[benign[: max(1, int(self.keep * len(benign)))]] = True
+        return lesson.take(kept)
+
+    def _oversample(
+        self, lesson: Lesson, wanted: int, seed: int, note: Note
+    ) -> Iterator[tuple[int, Lesson]]:
+        """For each rare class, how many rows it has, and new ones to bring it to `wanted`."""
+        method = next((each for each in self.methods if each != UNDER), None)
+        if method is None:
+            return
+        extras.require("lab", "oversampling")
+        from flowtactic.training.methods.smote import synthesise
+
+        classes, title = lesson.classes, OVERSAMPLERS[method]
+        counts = dict(zip(*np.unique(classes[classes > 0], return_counts=True), strict=True))
+        if all(count >= wanted for count in counts.values()):
+            note(f"{title} added nothing: no class has fewer than the ratio's {wanted:,} rows.")
+        for kind, count in counts.items():
+            if count >= wanted:
+                continue
+            rare, named = classes == kind, f"a class of {words.count(count, 'training row')}"
+            if count == 1:
+                note(f"{title} left {named} as it is: it needs two to draw between.")
+                continue
+            if count <= self.k:
+                note(f"{title} used k = {count - 1}, not {self.k}, for {named}.")
+            k = int(min(self.k, count - 1))
+            rows = synthesise(method, lesson.matrix, rare, int(wanted - count), k, seed)
+            if not len(rows):
+                note(f"{title} left {named} as it is: none of them lies on a border.")
+            truth = lesson.truth[rare][:1].repeat(len(rows), axis=0)
+            yield int(count), Lesson(rows, truth, np.ones(len(rows)))
