@@ -55,6 +55,9 @@ def test_a_version_1_file_keeps_its_meaning():
         (RULE + "sensitivity = 'low'", 7, "above the first [[suppress]]"),
         ("\n[[suppress]]\nport = 1", 2, "needs a reason"),
         ("[[suppress]]\nport = 1\nreason = ' '", 1, "reason is blank"),
+        ("[[ 'suppress' ]] # ours\nreason = 'x'\n\"port\" = 'ssh'", 3, "0 to 65535"),
+        ("home_net = [\n  '10.0.0.0/8',\n]\n[supress.scan]", 4, "did you mean 'suppress'?"),
+        ("\nsuppress = [{reason = 'x', port = 1}, {port = 2}]", "2, entry 2", "needs a reason"),
     ],
 )
 def test_an_error_names_the_line_and_what_to_write(text, line, advice):

@@ -2,8 +2,10 @@
 
 import re
 import tomllib
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import msgspec
 
@@ -13,15 +15,30 @@ from flowtactic.config.values import Values, choices
 from flowtactic.errors import InputError
 from flowtactic.files import StrPath
 
+# The way to a table or a value, such as ("suppress", 0, "port").
+KeyPath = tuple[str | int, ...]
+
 _MOST_BYTES = 16_000_000
-_PLACE = re.compile(r"(.*?)(?: - at `\$(?:\.suppress\[(\d+)\])?(?:\.(\w+))?`)?", re.DOTALL)
-_HEADER = re.compile(r"\s*\[\[\s*suppress\s*\]\]")
-_WANTED = {
+# A table's header, or the key of a setting.
+_KEY = re.compile(r"""(\[{0,2})\s*([\w"'][\w\s"'.-]*)[=\]]""")
+# What to write instead of a value of the wrong type.
+_ADVICE = {
     "sensitivity": f"write one of {', '.join(map(repr, SENSITIVITIES))}",
     "suppress": "begin each suppression with the line [[suppress]]",
     "until": "write a date such as 2030-12-31",
     "reason": "write a sentence in quotes",
 }
+# Where a key belongs that is written in the wrong table.
+_MISPLACED = {
+    **dict.fromkeys(get_type_hints(Suppression), "it belongs under a line [[suppress]]"),
+    **dict.fromkeys(get_type_hints(Config), "move it above the first [[suppress]] or other table"),
+}
+
+
+class _SettingError(Exception):
+    def __init__(self, path: KeyPath, problem: str) -> None:
+        super().__init__(problem)
+        self.path = path
 
 
 def as_config(config: Config | StrPath | None) -> Config:
@@ -55,50 +72,79 @@ def parse_config(text: str, name: str) -> Config:
         line = re.search(r"at line (\d+)", str(error))
         where = f"{name}:{line[1]}" if line else name
         raise InputError(f"{where}: this is not valid TOML: {error}") from error
+    try:
+        return _config(settings)
+    except _SettingError as error:
+        raise InputError(f"{_where(name, text, error.path)}: {error}") from error
+
+
+def _config(settings: dict[str, Any]) -> Config:
     # Checked first, since a later version may have keys that this one lacks.
     if (version := settings.get("version", VERSION)) != VERSION or type(version) is not int:
-        raise InputError(
-            f"{_where(name, text, None, 'version')}: this flowtactic reads version {VERSION} "
-            f"of the configuration, not {version!r}"
-        )
+        problem = f"this flowtactic reads version {VERSION} of the configuration, not {version!r}"
+        raise _SettingError(("version",), problem)
+    values = _table(settings, get_type_hints(Config) | {"suppress": list[dict[str, Any]]}, ())
+    values["suppress"] = tuple(
+        _suppression(table, ("suppress", number))
+        for number, table in enumerate(values.get("suppress", ()))
+    )
+    return Config(**values)
+
+
+def _suppression(table: dict[str, Any], path: KeyPath) -> Suppression:
+    values = _table(table, get_type_hints(Suppression), path)
+    if "reason" not in values:
+        raise _SettingError(path, 'a suppression needs a reason, as in reason = "Our own scanner"')
     try:
-        return msgspec.convert(settings, Config, dec_hook=_parse_values)
-    except msgspec.ValidationError as error:
-        raise InputError(_explained(str(error), text, name)) from error
+        return Suppression(**values)
+    except ValueError as error:
+        raise _SettingError(path, str(error)) from error
+
+
+def _table(table: dict[str, Any], types: Mapping[str, Any], path: KeyPath) -> dict[str, Any]:
+    """The table's values, each converted to the type that `types` gives for its key."""
+    values = {}
+    for key, value in table.items():
+        if key not in types:
+            advice = _MISPLACED.get(key) or choices(key, types)
+            raise _SettingError((*path, key), f"unknown key '{key}'; {advice}")
+        try:
+            values[key] = msgspec.convert(value, types[key], dec_hook=_parse_values)
+        except msgspec.ValidationError as error:
+            raise _SettingError((*path, key), f"{key}: {_ADVICE.get(key, error)}") from error
+    return values
 
 
 def _parse_values(kind: type[Values[Any]], value: object) -> Values[Any]:
     return kind.parse(value)
 
 
-def _explained(error: str, text: str, name: str) -> str:
-    place = _PLACE.fullmatch(error)
-    assert place
-    problem, rule, key = place[1], int(place[2]) if place[2] else None, place[3]
-    if unknown := re.fullmatch("Object contains unknown field `(.*)`", problem, re.DOTALL):
-        key, known = unknown[1], (Config if rule is None else Suppression).__struct_fields__
-        advice = choices(key, known)
-        if key in Config.__struct_fields__:
-            advice = "move it above the first [[suppress]]"
-        elif key in Suppression.__struct_fields__:
-            advice = "it belongs under a line [[suppress]]"
-        problem = f"unknown key '{key}'; {advice}"
-    elif "missing required field" in problem:
-        problem = 'a suppression needs a reason, as in reason = "Our own scanner"'
-    elif key:
-        problem = f"{key}: {_WANTED.get(key, problem)}"
-    return f"{_where(name, text, rule, key)}: {problem}"
+def _where(name: str, text: str, path: KeyPath) -> str:
+    """The file and the line of a key, or else of the nearest table around it."""
+    lines, entry = _line_numbers(text), ""
+    while path and path not in lines:
+        if isinstance(path[-1], int):  # an inline table has no line of its own
+            entry = f", entry {path[-1] + 1}"
+        path = path[:-1]
+    return f"{name}:{lines[path]}{entry}" if path else name
 
 
-def _where(name: str, text: str, rule: int | None, key: str | None) -> str:
-    """The file and the key's line, or else its suppression's. No TOML parser keeps lines."""
-    lines = text.split("\n")
-    headers = [number for number, line in enumerate(lines) if _HEADER.match(line)]
-    if rule is not None and rule >= len(headers):
-        return f"{name}, suppression {rule + 1}"
-    span = range(len(lines)) if rule is None else range(*[*headers, len(lines)][rule : rule + 2])
-    setting = re.compile(rf"""[\s\[]*["']?{re.escape(key or "")}["']?\s*[=\].]""")
-    found = [number for number in span if key and setting.match(lines[number])]
-    if not found and rule is None:
-        return name
-    return f"{name}:{(found or span)[0] + 1}"
+def _line_numbers(text: str) -> dict[KeyPath, int]:
+    """The first line of each table and key. No TOML parser keeps them."""
+    lines: dict[KeyPath, int] = {}
+    entries: Counter[KeyPath] = Counter()
+    table: KeyPath = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (match := _KEY.match(line.strip())):
+            continue
+        path: KeyPath = tuple(re.findall(r"[\w-]+", match[2]))
+        if match[1] == "[[":
+            entries[path] += 1
+            path = (*path, entries[path] - 1)
+        if match[1]:
+            table = path
+        else:
+            path = (*table, *path)
+        for length in range(len(path)):
+            lines.setdefault(path[: length + 1], number)
+    return lines
