@@ -14,7 +14,7 @@ from timing import FLOWTACTIC, real_data, run, table
 import flowtactic
 from flowtactic import Recipe
 from flowtactic.models import boosted
-from flowtactic.training import shipped, training
+from flowtactic.training import shipped, trainer
 
 RECIPES = {
     "default": Recipe(),
@@ -49,19 +49,19 @@ def detect_seconds(*options):
     return sum(os.times()[2:4]) - before
 
 
-def like_shipped(material, recipe):
-    model = training.fit(material, recipe, boosted.teach if recipe == Recipe() else None)
+def like_shipped(data, recipe):
+    model = trainer.fit(data, recipe, boosted.fit if recipe == Recipe() else None)
     strict = (
         msgspec.structs.replace(each, threshold=max(each.threshold, shipped._LEAST_THRESHOLD))
         for each in model.manifest.targets
     )
-    return training.with_manifest(model, general=True, targets=tuple(strict))
+    return trainer.with_manifest(model, general=True, targets=tuple(strict))
 
 
 def main():
-    with mock.patch.object(shipped, "fit", wraps=training.fit) as fit:
+    with mock.patch.object(shipped, "fit", wraps=trainer.fit) as fit:
         shipped.build(real_data())
-    material = fit.call_args.args[0]
+    data = fit.call_args.args[0]
     *days, njrat = (
         flowtactic.read(real_data() / LOG.format(name))
         for name in ("workstation-a", "workstation-b", "njrat")
@@ -69,10 +69,10 @@ def main():
     njrat = njrat.with_columns(label=pl.when(pl.col("orig_h") == "192.168.1.115").then("label"))
     rows = []
     for title, recipe in RECIPES.items():
-        model = like_shipped(material, recipe)
+        model = like_shipped(data, recipe)
         started = time.process_time()
-        model.probabilities(material.validation)
-        speed = material.validation.height / (time.process_time() - started)
+        model.probabilities(data.validation)
+        speed = data.validation.height / (time.process_time() - started)
         with tempfile.TemporaryDirectory() as folder:
             model.save(path := Path(folder, "model"))
             seconds = detect_seconds("--model", path)

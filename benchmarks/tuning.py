@@ -19,7 +19,7 @@ from flowtactic.progress import no_progress
 from flowtactic.studies import samples
 from flowtactic.training.methods import folds
 from flowtactic.training.methods.catalogue import ALGORITHMS
-from flowtactic.training.methods.course import Course
+from flowtactic.training.methods.pipeline import Pipeline
 from flowtactic.training.metrics import Counts
 
 DATA = {"KDD": "tables/kdd99/kddcup.data_10_percent.gz", "CIC": "tables/cic-ids2017-improved"}
@@ -47,9 +47,9 @@ def compare(name, training, testing):
         return search.fit(training.matrix, training.classes).best_score_, search.predict
 
     def ours(method):
-        course = Course(algorithm, tune=method, settings=fixed, seconds=3600)
-        choice = course.choose(training, parts, 0)
-        learner = replace(course, tune=None, settings=fixed | choice.settings)(
+        pipeline = Pipeline(algorithm, tune=method, settings=fixed, seconds=3600)
+        choice = pipeline.choose(training, parts, 0)
+        learner = replace(pipeline, tune=None, settings=fixed | choice.settings)(
             training, training, 0
         )
         return choice.f1, lambda matrix: learner.scores(matrix)[:, 0] >= 0.5
@@ -73,11 +73,11 @@ def main():
 
     for title, path in DATA.items():
         flows = samples.thinned(samples.read(real_data() / path, no_progress)[0], most, 0)
-        training, testing = samples.lessons(
+        training, testing = samples.datasets(
             samples.in_order(flows, 0.7), samples.feature_names(flows)
         )
         for name in PEERS:
-            ALGORITHMS[name].teacher()
+            ALGORITHMS[name].fit_function()
             with threadpool_limits(1):
                 rows.append(
                     [title, name, *compare(name, training, samples.unseen(testing, training))]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from flowtactic.models.model import Model, load_model
     from flowtactic.output.records import export
     from flowtactic.readers.request import TableMapping
-    from flowtactic.training.evaluation.evaluation import Evaluation
+    from flowtactic.training.evaluation.result import Evaluation
     from flowtactic.training.methods.ford_cswv import FordCSWVClassifier
     from flowtactic.training.methods.members import member_votes
     from flowtactic.training.recipe import Recipe
@@ -68,7 +68,7 @@ _HOMES = {
     "Detection": "engines.detection",
     "Incident": "incidents.incident",
     "Severity": "incidents.incident",
-    "Evaluation": "training.evaluation.evaluation",
+    "Evaluation": "training.evaluation.result",
     "FordCSWVClassifier": "training.methods.ford_cswv",
     "member_votes": "training.methods.members",
     "Recipe": "training.recipe",

@@ -19,9 +19,9 @@ from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.load import load
 from flowtactic.readers.request import TableMapping
 from flowtactic.readers.sources import Inputs
-from flowtactic.training.forecasting.mixing import overlay
-from flowtactic.training.forecasting.training import Training, train, with_usual_horizon
-from flowtactic.training.label_file import apply_marks, read_marks, warn_of_unused
+from flowtactic.training.forecasting.background import overlay
+from flowtactic.training.forecasting.trainer import Training, train, with_usual_horizon
+from flowtactic.training.label_file import apply_labels, read_label_file, warn_of_unused
 from flowtactic.training.recipe import check_choice, check_seed
 
 
@@ -69,18 +69,18 @@ def train_forecaster(
     if epochs < 1:
         raise FlowtacticError("train for at least one epoch")
     learners.require(settings.learner)
-    marks = read_marks(Path(label_file)) if label_file else None
+    rules = read_label_file(Path(label_file)) if label_file else None
     timeline, stats = read_timeline(
         _listed(inputs),
-        labels=marks is None,
+        labels=rules is None,
         table=not flow_columns,
         mapping=mapping,
         strict=strict,
         progress=progress,
     )
-    if marks is not None:
-        timeline = apply_marks(timeline, marks)
-        warn_of_unused(mark for mark in marks if not timeline.select(mark.covers.any()).item())
+    if rules is not None:
+        timeline = apply_labels(timeline, rules)
+        warn_of_unused(rule for rule in rules if not timeline.select(rule.covers.any()).item())
     ledgers = [stats]
     if background is not None and (ordinary := _listed(background)):
         benign, stats = load(ordinary, labels=True, strict=strict, progress=progress)

@@ -15,10 +15,10 @@ from flowtactic.files import StrPath
 from flowtactic.models.model import Model
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.request import Request, TableMapping
-from flowtactic.training import adaptation, training
+from flowtactic.training import adaptation, trainer
 from flowtactic.training.evaluation import run
-from flowtactic.training.evaluation.evaluation import Evaluation
-from flowtactic.training.label_file import read_marks
+from flowtactic.training.evaluation.result import Evaluation
+from flowtactic.training.label_file import read_label_file
 from flowtactic.training.labelled import names_of, open_labelled
 from flowtactic.training.recipe import Recipe, check_choice
 from flowtactic.training.splits import SplitKind
@@ -55,7 +55,7 @@ def train(
     networks, model, ordinary = config.networks(home_net), as_model(base), None
     if recipe.budget != Recipe.budget and not model.manifest.general:
         raise FlowtacticError("--budget cannot change a base that was trained on your labels")
-    marks = read_marks(Path(label_file)) if label_file else None
+    rules = read_label_file(Path(label_file)) if label_file else None
     chosen = choose(engine, master, [*labelled, *benign])
     if benign:
         # Beside labelled inputs, a mapping describes those.
@@ -69,15 +69,15 @@ def train(
         flows = open_labelled(
             labelled,
             benign=also,
-            marks=marks,
+            rules=rules,
             mapping=mapping,
             strict=strict,
             progress=progress,
             engine=chosen,
         )
-        model = training.train(flows, recipe, networks, progress)
+        model = trainer.train(flows, recipe, networks, progress)
     elif recipe.arima == "off":
-        model = training.with_manifest(model, arima="off")
+        model = trainer.with_manifest(model, arima="off")
     return adaptation.adapt(model, ordinary, recipe.budget) if ordinary else model
 
 
@@ -104,10 +104,10 @@ def evaluate(
             "a given model is tested on every flow; leave out --model to split and train"
         )
     networks, given = parse_networks(home_net), None if model is None else as_model(model)
-    marks = read_marks(Path(label_file)) if label_file else None
+    rules = read_label_file(Path(label_file)) if label_file else None
     chosen = choose(engine, master, labelled)
     flows = open_labelled(
-        labelled, marks=marks, mapping=mapping, strict=strict, progress=progress, engine=chosen
+        labelled, rules=rules, mapping=mapping, strict=strict, progress=progress, engine=chosen
     )
     if given:
         return run.of_model(flows, given, networks, progress)

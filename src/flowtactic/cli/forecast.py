@@ -152,8 +152,8 @@ def predict(
 ) -> None:
     """Print the risk of an attack over time."""
     from flowtactic.api.forecasting import predict_risk
+    from flowtactic.output.risk_report import describe_risk
     from flowtactic.output.tables import writer_for
-    from flowtactic.training.forecasting.risk_report import describe_risk
 
     if report:
         check_report(report, [*inputs, model])

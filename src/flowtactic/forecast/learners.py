@@ -30,7 +30,7 @@ def fit(
         from flowtactic.forecast.trees import Trees
 
         return Trees.fit(training, validation, settings.seed, progress)
-    from flowtactic.forecast.descent import fit_network
+    from flowtactic.forecast.network_training import fit_network
 
     return fit_network(training, validation, settings, effort, progress)
 

@@ -83,6 +83,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return attack.TACTICS[self.tactic].name if self.tactic else "an attack"
 
     @property
+    def title(self) -> str:
+        return f"The risk of {self.subject} within {self.horizon}"
+
+    @property
     def quiet(self) -> Span:
         """How long a spell without attack flows makes the next one an onset."""
         least = 60 if self.horizon.timed else 10
@@ -104,6 +108,3 @@ class Effort(NamedTuple):
     run: int = 8
     # An epoch draws at most this many windows, afresh each time; None draws all.
     windows: int | None = 100_000
-
-
-PAPER_EFFORT = Effort(epochs=40, patience=5, batch=32, run=1, windows=None)

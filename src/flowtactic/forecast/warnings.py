@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from flowtactic import attack, words
-from flowtactic.forecast.blame import flows_behind
+from flowtactic.forecast.attribution import flows_behind
 from flowtactic.forecast.model import Forecaster, Forecasts
 from flowtactic.forecast.settings import Group
 from flowtactic.forecast.timeline import in_end_order

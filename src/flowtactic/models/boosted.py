@@ -9,7 +9,7 @@ from flowtactic.models import tree_file
 from flowtactic.models.archive import Parts
 from flowtactic.models.calibration import Floats
 from flowtactic.models.encoding import Matrix
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ def load(parts: Parts) -> Boosted:
     return Boosted(tree_file.unpack(parts[tree_file.PART]))
 
 
-def teach(
-    training: Lesson,
-    validation: Lesson,
+def fit(
+    training: Dataset,
+    validation: Dataset,
     seed: int,
     *,
     trees: int = 40,
     depth: int = 6,
     rate: float = 0.35,
     columns: float = 0.6,
-    caution: float = 1.0,
+    reg_lambda: float = 1.0,
 ) -> Boosted:
     """`columns` is the share of features offered at each split, so that no one of them rules.
 
@@ -54,7 +54,7 @@ def teach(
         "max_bin": 128,
         "learning_rate": rate,
         "min_child_weight": 0.1,
-        "lambda": caution,
+        "lambda": reg_lambda,
         "colsample_bynode": columns,
         "base_score": 0.2,
         "seed": seed,

@@ -30,7 +30,7 @@ LOADERS = {
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Dataset:
     """Encoded rows in time order."""
 
     matrix: Matrix
@@ -39,18 +39,18 @@ class Lesson:
     weights: Floats
 
     @classmethod
-    def joined(cls, lessons: Sequence["Lesson"]) -> "Lesson":
+    def joined(cls, datasets: Sequence["Dataset"]) -> "Dataset":
         return cls(
-            np.vstack([each.matrix for each in lessons]),
-            np.vstack([each.truth for each in lessons]),
-            np.concatenate([each.weights for each in lessons]),
+            np.vstack([each.matrix for each in datasets]),
+            np.vstack([each.truth for each in datasets]),
+            np.concatenate([each.weights for each in datasets]),
         )
 
     def __len__(self) -> int:
         return len(self.matrix)
 
-    def take(self, rows: Places | NDArray[np.bool]) -> "Lesson":
-        return Lesson(self.matrix[rows], self.truth[rows], self.weights[rows])
+    def take(self, rows: Places | NDArray[np.bool]) -> "Dataset":
+        return Dataset(self.matrix[rows], self.truth[rows], self.weights[rows])
 
     @property
     def classes(self) -> Places:
@@ -61,12 +61,12 @@ class Lesson:
         """Equal for rows with equal features."""
         return pl.DataFrame(self.matrix, orient="row").hash_rows().to_numpy()
 
-    def merged(self) -> "Lesson":
+    def merged(self) -> "Dataset":
         """Each distinct row once, with the weight of all its copies."""
         keys = self.fingerprints() + self.classes.astype(np.uint64)
         _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
         weights, order = np.bincount(groups, self.weights).astype(np.float64), np.argsort(firsts)
-        return Lesson(self.matrix[firsts[order]], self.truth[firsts[order]], weights[order])
+        return Dataset(self.matrix[firsts[order]], self.truth[firsts[order]], weights[order])
 
 
 class Learner(Protocol):
@@ -81,7 +81,7 @@ class Learner(Protocol):
 
 
 # Takes training rows, validation rows and a seed.
-Teacher = Callable[[Lesson, Lesson, int], Learner]
+FitFunction = Callable[[Dataset, Dataset, int], Learner]
 
 
 def require_libraries(name: str) -> None:

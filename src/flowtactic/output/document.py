@@ -48,6 +48,11 @@ class Figure:
     caption: str = ""
 
 
+def axis(title: str, *, share: bool = False) -> dict[str, Any]:
+    """An axis of a figure's layout. That of a share runs from 0 to 1."""
+    return {"title": {"text": title}} | ({"range": [0, 1.02]} if share else {})
+
+
 @dataclass(frozen=True)
 class Listing:
     """Text whose line breaks and indentation matter."""

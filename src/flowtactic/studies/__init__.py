@@ -1,1 +1,1 @@
-"""The published methods, each under its paper's protocol and under a sound one."""
+"""Reproductions of five papers, each under its own protocol and under a sound one."""

@@ -8,7 +8,7 @@ import polars as pl
 from flowtactic.models.calibration import Floats
 from flowtactic.models.encoding import Encoding
 from flowtactic.models.features import FLOW_FEATURES, is_further
-from flowtactic.models.learner import Lesson, Places
+from flowtactic.models.learner import Dataset, Places
 from flowtactic.progress import Progress
 from flowtactic.readers.load import load
 from flowtactic.readers.sources import Inputs
@@ -40,13 +40,13 @@ def feature_names(rows: pl.DataFrame) -> list[str]:
     return list(filter(is_further, filled)) or [name for name in filled if name in FLOW_FEATURES]
 
 
-def lessons(
+def datasets(
     sides: Sequence[pl.DataFrame], names: Sequence[str], seen: pl.DataFrame | None = None
-) -> list[Lesson]:
+) -> list[Dataset]:
     """Categories are those of the rows `seen`, by default the first side's."""
     encoding = Encoding.fit((sides[0] if seen is None else seen).select(names))
     return [
-        Lesson(encoding.matrix(rows), rows.select(ATTACK).to_numpy(), np.ones(rows.height))
+        Dataset(encoding.matrix(rows), rows.select(ATTACK).to_numpy(), np.ones(rows.height))
         for rows in sides
     ]
 
@@ -71,10 +71,10 @@ def in_order(rows: pl.DataFrame, *shares: float) -> list[pl.DataFrame]:
     return [rows[side] for side in _cut(kinds, np.arange(rows.height), shares)]
 
 
-def unseen(lesson: Lesson, *earlier: Lesson) -> Lesson:
+def unseen(dataset: Dataset, *earlier: Dataset) -> Dataset:
     """Less the rows whose features are those of an earlier row."""
     known = np.concatenate([each.fingerprints() for each in earlier])
-    return lesson.take(~np.isin(lesson.fingerprints(), known))
+    return dataset.take(~np.isin(dataset.fingerprints(), known))
 
 
 def thinned(rows: pl.DataFrame, most: int | None, seed: int) -> pl.DataFrame:

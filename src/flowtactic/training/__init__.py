@@ -1,1 +1,1 @@
-"""Training, evaluation and the published studies."""
+"""Fitting classifiers and forecasters to labelled flows, and evaluating them."""

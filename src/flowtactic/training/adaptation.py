@@ -22,13 +22,13 @@ from flowtactic.progress import Progress, no_progress
 from flowtactic.signals.site import Site
 from flowtactic.signals.traffic import describe
 from flowtactic.training.thresholds import budget_floor
-from flowtactic.training.training import with_manifest
+from flowtactic.training.trainer import with_manifest
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Ordinary:
+class BenignTraffic:
     """Traffic that was given as benign, less the attacks that were found in it."""
 
     name: str
@@ -46,7 +46,7 @@ def screen(
     home_net: Sequence[Network],
     progress: Progress = no_progress,
     suppressions: Sequence[Suppression] = (),
-) -> Ordinary:
+) -> BenignTraffic:
     """Leave out what looks like an attack, unless a suppression says that it is none."""
     # What a model has learned would outlast a rule that expires.
     lasting = [rule for rule in suppressions if rule.until is None]
@@ -73,7 +73,7 @@ def screen(
     if any(each.is_alert for each in attacks):
         log.info("If one of these is your own doing, `flowtactic suppress` it and pass --config.")
     home_net, _ = pipeline.setting(found.traffic.totals, home_net, base)
-    return Ordinary(name, Derived(blocks, innocent), home_net, attacks, leads)
+    return BenignTraffic(name, Derived(blocks, innocent), home_net, attacks, leads)
 
 
 def _labelled_attacks(block: pl.DataFrame) -> pl.Series:
@@ -82,7 +82,7 @@ def _labelled_attacks(block: pl.DataFrame) -> pl.Series:
     return block["label"].eq_missing("malicious")
 
 
-def adapt(model: Model, ordinary: Ordinary, budget: float) -> Model:
+def adapt(model: Model, ordinary: BenignTraffic, budget: float) -> Model:
     """Give a model the network's habits. A general model's thresholds also rise to the budget."""
     flows = sum(ordinary.blocks.map(len))
     if not flows:

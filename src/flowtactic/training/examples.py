@@ -50,7 +50,7 @@ def examples(
     return pl.concat(flows.blocks.map(sample)).sort("clock", "draw", "truth")
 
 
-def blurred(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+def with_swap_noise(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Swap some of each signal's values among the rows.
 
     All flows of a channel share its signals exactly, so a learner would know one attack channel by

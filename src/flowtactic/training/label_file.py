@@ -40,13 +40,13 @@ _CONDITIONS: dict[str, tuple[str, Callable[[Any], pl.Expr]]] = {
 
 
 @dataclass(frozen=True)
-class Mark:
+class LabelRule:
     place: str
     covers: pl.Expr
     tactics: tuple[str, ...]
 
 
-def read_marks(path: Path) -> list[Mark]:
+def read_label_file(path: Path) -> list[LabelRule]:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path}: a label file is limited to 1 MiB")
@@ -77,7 +77,7 @@ def read_marks(path: Path) -> list[Mark]:
     except csv.Error as error:
         raise InputError(f"{path}:{top + 1 + reader.line_num}: {error}") from error
     texts = pl.DataFrame(list(rows.values()), dict.fromkeys(_COLUMNS, pl.String)).fill_null("")
-    return list(map(_mark, rows, texts.to_dicts(), _values(texts).to_dicts()))
+    return list(map(_rule, rows, texts.to_dicts(), _values(texts).to_dicts()))
 
 
 def _values(texts: pl.DataFrame) -> pl.DataFrame:
@@ -92,7 +92,7 @@ def _values(texts: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*hosts, ports, *map(pl.Series.alias, times, clocks)])
 
 
-def _mark(place: str, texts: dict[str, str], values: dict[str, Any]) -> Mark:
+def _rule(place: str, texts: dict[str, str], values: dict[str, Any]) -> LabelRule:
     covers = pl.lit(True)
     for name, (kind, holds) in _CONDITIONS.items():
         if values[name] is not None:
@@ -107,24 +107,24 @@ def _mark(place: str, texts: dict[str, str], values: dict[str, Any]) -> Mark:
             raise InputError(
                 f"{place}: '{name}' is not an ATT&CK tactic; leave it empty if unknown"
             )
-    return Mark(place, covers.fill_null(False), tuple(tactics))
+    return LabelRule(place, covers.fill_null(False), tuple(tactics))
 
 
-def warn_of_unused(marks: Iterable[Mark]) -> None:
-    for mark in marks:
-        log.warning("%s: this label covers no flow", words.printable(mark.place))
+def warn_of_unused(rules: Iterable[LabelRule]) -> None:
+    for rule in rules:
+        log.warning("%s: this label covers no flow", words.printable(rule.place))
 
 
-def apply_marks(flows: pl.DataFrame, marks: list[Mark]) -> pl.DataFrame:
+def apply_labels(flows: pl.DataFrame, rules: list[LabelRule]) -> pl.DataFrame:
     """A flow that no mark covers is benign."""
-    ids = sorted({tactic for mark in marks for tactic in mark.tactics})
+    ids = sorted({tactic for rule in rules for tactic in rule.tactics})
     named = [
-        pl.when(pl.any_horizontal(m.covers for m in marks if tactic in m.tactics)).then(
+        pl.when(pl.any_horizontal(m.covers for m in rules if tactic in m.tactics)).then(
             pl.lit(tactic)
         )
         for tactic in ids
     ]
-    attacked = pl.any_horizontal(False, *(mark.covers for mark in marks))
+    attacked = pl.any_horizontal(False, *(rule.covers for rule in rules))
     joined = pl.concat_str(*named, pl.lit(None, pl.String), separator=";", ignore_nulls=True)
     return flows.with_columns(
         label=pl.when(attacked).then(pl.lit("malicious")).otherwise(pl.lit("benign")),

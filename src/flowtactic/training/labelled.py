@@ -18,7 +18,7 @@ from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.request import Request, TableMapping
 from flowtactic.schema import LABELS, SECOND
 from flowtactic.signals.flows import TIME
-from flowtactic.training.label_file import Mark, apply_marks, warn_of_unused
+from flowtactic.training.label_file import LabelRule, apply_labels, warn_of_unused
 
 TRUTH = pl.col("truth")
 # Past this many flows, splits fall between seconds, which keeps the census small.
@@ -83,7 +83,7 @@ def open_labelled(
     inputs: Sequence[Input],
     *,
     benign: tuple[str, Blocks] | None = None,
-    marks: list[Mark] | None = None,
+    rules: list[LabelRule] | None = None,
     mapping: TableMapping | None = None,
     strict: bool = False,
     progress: Progress = no_progress,
@@ -99,9 +99,9 @@ def open_labelled(
             )
         totals.update(counts)
 
-    count = partial(_count, marks or [])
+    count = partial(_count, rules or [])
     feeds = [
-        Feed([given], partial(_of_input, place, marks), count, partial(finish, names[place]))
+        Feed([given], partial(_of_input, place, rules), count, partial(finish, names[place]))
         for place, given in enumerate(inputs)
     ]
     if benign:
@@ -110,7 +110,7 @@ def open_labelled(
         feeds.append(Feed(ordinary, count=partial(_count, []), finish=totals.update))
     request = Request(labels=True, features=True, placeless=True, mapping=mapping or TableMapping())
     blocks = engine.gather(feeds, request, numbering=_clocked, strict=strict, progress=progress)
-    warn_of_unused(mark for mark in marks or () if not totals[_COVERED + mark.place])
+    warn_of_unused(rule for rule in rules or () if not totals[_COVERED + rule.place])
     filled = {name for name, batches in totals.items() if batches == totals[_BATCHES]}
     further = tuple(sorted(filter(features.is_further, filled)))
     placed, paths = "ts" in filled, tuple(map(_path_of, inputs))
@@ -118,17 +118,17 @@ def open_labelled(
     return Labelled(ready, tuple(names), paths, placed, further, _census(ready, placed))
 
 
-def _of_input(place: int, marks: list[Mark] | None, batch: pl.DataFrame) -> pl.DataFrame:
-    batch = batch if marks is None else apply_marks(batch, marks)
+def _of_input(place: int, rules: list[LabelRule] | None, batch: pl.DataFrame) -> pl.DataFrame:
+    batch = batch if rules is None else apply_labels(batch, rules)
     return batch.with_columns(input=pl.lit(place, pl.UInt32), shared=False)
 
 
-def _count(marks: list[Mark], batch: pl.DataFrame) -> Counter[str]:
+def _count(rules: list[LabelRule], batch: pl.DataFrame) -> Counter[str]:
     """One for each column that the batch fills, and its labelled and covered flows."""
     counts = Counter([_BATCHES, *filter(features.is_further, batch.columns)])
     counts["ts"] = not batch["ts"].has_nulls()
     counts[_LABELLED] = batch["label"].count() if "label" in batch.columns else 0
-    counts.update({_COVERED + mark.place: batch.select(mark.covers.sum()).item() for mark in marks})
+    counts.update({_COVERED + rule.place: batch.select(rule.covers.sum()).item() for rule in rules})
     return counts
 
 

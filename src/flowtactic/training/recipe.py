@@ -10,12 +10,12 @@ from flowtactic import extras
 from flowtactic.errors import FlowtacticError
 from flowtactic.models import boosted
 from flowtactic.models.features import FLOW_FEATURES, SIGNALS
-from flowtactic.models.learner import Teacher, require_libraries
+from flowtactic.models.learner import FitFunction, require_libraries
 from flowtactic.models.model import ArimaUse
 from flowtactic.training.labelled import Labelled
 from flowtactic.training.methods import preprocessing, tuning
 from flowtactic.training.methods.catalogue import ALGORITHMS, MEMBERS
-from flowtactic.training.methods.course import Course, teach_ensemble
+from flowtactic.training.methods.pipeline import Pipeline, fit_ensemble
 from flowtactic.training.methods.resampling import UNDER, Resampling
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Recipe:
     keep: float = Resampling.keep
     # "grid", or "search" for at most `tune_seconds` a learner.
     tune: str | None = None
-    tune_seconds: float = Course.seconds
+    tune_seconds: float = Pipeline.seconds
 
     def __post_init__(self) -> None:
         for name in ("features", "members", "preprocess", "resample"):
@@ -119,14 +119,14 @@ class Recipe:
             arima=self.arima, budget=self.budget, seed=self.seed
         )
 
-    def teacher(self) -> Teacher:
+    def fit_function(self) -> FitFunction:
         if self.learner == Recipe.learner and not (self.preprocess or self.resample or self.tune):
             # Labels given by host and time are partly wrong, and a rare tactic has few others.
-            return partial(boosted.teach, caution=20)
+            return partial(boosted.fit, reg_lambda=20)
         # An ensemble's members would each say the same.
         warn_once = cache(log.warning)
-        courses = [
-            Course(
+        pipelines = [
+            Pipeline(
                 ALGORITHMS[name],
                 tuple(self.preprocess),
                 self._resampling if self.resample else None,
@@ -136,7 +136,7 @@ class Recipe:
             )
             for name in self._learners
         ]
-        return partial(teach_ensemble, courses) if self.learner == ENSEMBLE else courses[0]
+        return partial(fit_ensemble, pipelines) if self.learner == ENSEMBLE else pipelines[0]
 
     def feature_names(self, flows: Labelled) -> list[str]:
         signals = [name for name in SIGNALS if name != "surprise" or self.arima == "evidence"]

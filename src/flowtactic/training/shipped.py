@@ -28,10 +28,10 @@ from flowtactic.signals.traffic import describe
 from flowtactic.simulation import internet, variety
 from flowtactic.simulation.network import Network
 from flowtactic.simulation.scenario import FIRST_MIDNIGHT, ordinary_day
-from flowtactic.training.label_file import apply_marks
+from flowtactic.training.label_file import apply_labels
 from flowtactic.training.labelled import TRUTH
 from flowtactic.training.recipe import Recipe
-from flowtactic.training.training import Material, fit, with_manifest
+from flowtactic.training.trainer import TrainingData, fit, with_manifest
 
 BENIGN = (
     "zeek/brobeat/conn.log",
@@ -73,13 +73,13 @@ def build(data: Path, seed: int = 0, without: Collection[str] = ()) -> Model:
         for number in range(_ROUNDS)
     ]
     sources = [Source(name, flows.height, _marks(flows)) for name, flows in real.items()]
-    material = Material(
+    examples = TrainingData(
         pl.concat(rounds[:-_VALIDATING]),
         pl.concat(rounds[-_VALIDATING:]),
         (*sources, Source(f"simulated traffic, seed {seed}", 0)),
     )
     # Its labels are clean, so it needs none of the default recipe's caution.
-    model = fit(material, Recipe(seed=seed), boosted.teach)
+    model = fit(examples, Recipe(seed=seed), boosted.fit)
     strict = (
         msgspec.structs.replace(each, threshold=max(each.threshold, _LEAST_THRESHOLD))
         for each in model.manifest.targets
@@ -89,7 +89,7 @@ def build(data: Path, seed: int = 0, without: Collection[str] = ()) -> Model:
 
 def _read(path: Path, *, benign: bool) -> pl.DataFrame:
     flows, _ = load(path, labels=not benign)
-    return (apply_marks(flows, []) if benign else flows).select(_COLUMNS)
+    return (apply_labels(flows, []) if benign else flows).select(_COLUMNS)
 
 
 def _marks(flows: pl.DataFrame) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 import flowtactic
 from flowtactic import InputError, Recipe
 from flowtactic.simulation.scenario import simulate_days
-from flowtactic.training import training
+from flowtactic.training import trainer
 from flowtactic.training.labelled import open_labelled
 from flowtactic.training.methods.catalogue import ALGORITHMS
 from flowtactic.training.methods.members import member_votes
@@ -36,17 +36,17 @@ def log(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def material(log):
-    return training.prepare(open_labelled([log]), Recipe(), ())
+def prepared(log):
+    return trainer.prepare(open_labelled([log]), Recipe(), ())
 
 
 @pytest.fixture(scope="module")
-def trained(material, tmp_path_factory):
+def trained(prepared, tmp_path_factory):
     folder, models = tmp_path_factory.mktemp("models"), {}
 
     def get(name):
         if name not in models:
-            models[name] = training.fit(material, RECIPES[name])
+            models[name] = trainer.fit(prepared, RECIPES[name])
             models[name].save(folder / name)
         return models[name], folder / name
 
@@ -54,9 +54,9 @@ def trained(material, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_a_learner_survives_saving_loading_and_detection(name, trained, material, log):
+def test_a_learner_survives_saving_loading_and_detection(name, trained, prepared, log):
     model, path = trained(name)
-    rows = material.validation
+    rows = prepared.validation
     chances = model.probabilities(rows)
     np.testing.assert_array_equal(flowtactic.load_model(path).probabilities(rows), chances)
     assert ranking(rows["truth"] > 0, chances.max(axis=1)).roc_auc > 0.75
@@ -67,22 +67,22 @@ def test_a_learner_survives_saving_loading_and_detection(name, trained, material
 
 
 @pytest.mark.parametrize("name", ["forest", "isolation-forest", "dense"])
-def test_the_same_seed_gives_the_same_file(name, trained, material, tmp_path):
-    training.fit(material, RECIPES[name]).save(tmp_path / "again")
+def test_the_same_seed_gives_the_same_file(name, trained, prepared, tmp_path):
+    trainer.fit(prepared, RECIPES[name]).save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == trained(name)[1].read_bytes()
 
 
 @pytest.mark.parametrize("name", ["isolation-forest", "mixture"])
-def test_an_unsupervised_learner_sees_no_attack_and_names_no_tactic(name, trained, material):
+def test_an_unsupervised_learner_sees_no_attack_and_names_no_tactic(name, trained, prepared):
     model, _ = trained(name)
     attack = pl.col("truth") > 0
-    moved = material.fitting.with_columns(
+    moved = prepared.fitting.with_columns(
         duration=pl.when(attack)
         .then(1e6)
         .otherwise("duration")
-        .cast(material.fitting["duration"].dtype)
+        .cast(prepared.fitting["duration"].dtype)
     )
-    other = training.fit(replace(material, fitting=moved), RECIPES[name])
+    other = trainer.fit(replace(prepared, fitting=moved), RECIPES[name])
     assert other.learner.parts() == model.learner.parts()
     assert [target.id for target in model.manifest.targets] == ["unknown"]
 
@@ -96,9 +96,9 @@ def test_extreme_and_missing_values_still_give_probabilities(name, trained):
     assert ((scores >= 0) & (scores <= 1)).all()
 
 
-def test_each_members_vote_is_shown(trained, material):
+def test_each_members_vote_is_shown(trained, prepared):
     model, _ = trained("ensemble")
-    votes = member_votes(model, material.validation.head(3))
+    votes = member_votes(model, prepared.validation.head(3))
     assert votes.columns[2:] == ["Decision tree", "Gaussian mixture", "XGBoost", "Ensemble"]
     assert votes.height == 3 * len(model.manifest.targets)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from flowtactic.models import archive
 from flowtactic.models.calibration import Calibration, Floats
 from flowtactic.models.encoding import Matrix
-from flowtactic.models.learner import Learner, Lesson, load_learner
+from flowtactic.models.learner import Dataset, Learner, load_learner
 
 _MEMBERS = "members.json"
 
@@ -37,7 +37,7 @@ def ford_cswv(votes: Floats, benign: Floats, malicious: Floats, *, normalise: bo
     return np.asarray(total / np.maximum(whole, 1e-300))
 
 
-class Standing(msgspec.Struct, frozen=True):
+class Weights(msgspec.Struct, frozen=True):
     """What validation rows showed of one member, for one target."""
 
     calibration: Calibration
@@ -49,17 +49,17 @@ class Standing(msgspec.Struct, frozen=True):
 class Member:
     title: str
     learner: Learner
-    standings: tuple[Standing, ...]
+    standings: tuple[Weights, ...]
 
     @classmethod
     def assess(
-        cls, title: str, learner: Learner, validation: Lesson, *, calibrate: bool = True
+        cls, title: str, learner: Learner, validation: Dataset, *, calibrate: bool = True
     ) -> "Member":
         standings, weights = [], validation.weights
         columns = zip(learner.scores(validation.matrix).T, validation.truth.T, strict=True)
         for scores, truth in columns:
             line = Calibration.fit(scores, truth, weights) if calibrate else Calibration()
-            standings.append(Standing(line, *class_accuracies(line(scores), truth, weights)))
+            standings.append(Weights(line, *class_accuracies(line(scores), truth, weights)))
         return cls(title, learner, tuple(standings))
 
     def vote(self, matrix: Matrix) -> Floats:
@@ -70,7 +70,7 @@ class Member:
 class _Record(msgspec.Struct):
     title: str
     learner: str
-    standings: tuple[Standing, ...]
+    standings: tuple[Weights, ...]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Ensemble:
 
     @classmethod
     def of(
-        cls, learners: Mapping[str, Learner], validation: Lesson, *, calibrate: bool = True
+        cls, learners: Mapping[str, Learner], validation: Dataset, *, calibrate: bool = True
     ) -> "Ensemble":
         assessed = (
             Member.assess(title, learner, validation, calibrate=calibrate)

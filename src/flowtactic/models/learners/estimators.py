@@ -12,18 +12,18 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from flowtactic.errors import InputError
-from flowtactic.models.learner import Lesson
-from flowtactic.models.learners.scikit import About, Oddness, Scikit, wide
+from flowtactic.models.learner import Dataset
+from flowtactic.models.learners.scikit import About, AnomalyScale, Scikit, wide
 
 # More rows than this barely move a density, and each costs the square of the columns.
 _DENSITY_ROWS = 20_000
 
 
-def _about(name: str, lesson: Lesson, oddness: Oddness | None = None) -> About:
-    return About(name, lesson.matrix.shape[1], lesson.truth.shape[1], oddness)
+def _about(name: str, dataset: Dataset, oddness: AnomalyScale | None = None) -> About:
+    return About(name, dataset.matrix.shape[1], dataset.truth.shape[1], oddness)
 
 
-def _classifier(name: str, estimator: Any, training: Lesson) -> Scikit:
+def _classifier(name: str, estimator: Any, training: Dataset) -> Scikit:
     with warnings.catch_warnings():
         # Both are about a handful of rows, which the caller has already weighed.
         warnings.filterwarnings("ignore", "Using the fractional value|The number of unique classes")
@@ -32,8 +32,8 @@ def _classifier(name: str, estimator: Any, training: Lesson) -> Scikit:
 
 
 def tree(
-    training: Lesson,
-    validation: Lesson,
+    training: Dataset,
+    validation: Dataset,
     seed: int,
     *,
     criterion: str = "gini",
@@ -47,8 +47,8 @@ def tree(
 
 
 def forest(
-    training: Lesson,
-    validation: Lesson,
+    training: Dataset,
+    validation: Dataset,
     seed: int,
     *,
     trees: int = 100,
@@ -73,7 +73,7 @@ def forest(
 
 
 def adaboost(
-    training: Lesson, validation: Lesson, seed: int, *, rounds: int = 50, rate: float = 1.0
+    training: Dataset, validation: Dataset, seed: int, *, rounds: int = 50, rate: float = 1.0
 ) -> Scikit:
     # A stump can name only two classes, so with more it need not beat chance.
     depth = max(1, int(np.ceil(np.log2(len(np.unique(training.classes))))))
@@ -90,12 +90,12 @@ def adaboost(
 
 
 def naive_bayes(
-    training: Lesson, validation: Lesson, seed: int, *, smoothing: float = 1e-9
+    training: Dataset, validation: Dataset, seed: int, *, smoothing: float = 1e-9
 ) -> Scikit:
     return _classifier("naive-bayes", GaussianNB(var_smoothing=smoothing), training)
 
 
-def qda(training: Lesson, validation: Lesson, seed: int, *, shrinkage: float = 0.01) -> Scikit:
+def qda(training: Dataset, validation: Dataset, seed: int, *, shrinkage: float = 0.01) -> Scikit:
     classes, width = training.classes, training.matrix.shape[1]
     kinds, groups = np.unique(classes, return_inverse=True)
     if len(kinds) < 2:
@@ -109,7 +109,7 @@ def qda(training: Lesson, validation: Lesson, seed: int, *, shrinkage: float = 0
     return Scikit(estimator, _about("qda", training))
 
 
-def _detector(name: str, estimator: Any, training: Lesson, seed: int) -> Scikit:
+def _detector(name: str, estimator: Any, training: Dataset, seed: int) -> Scikit:
     (benign,) = (training.classes == 0).nonzero()
     if len(benign) < 2:
         raise InputError(f"the {name} learner needs at least 2 benign rows to train on")
@@ -118,18 +118,20 @@ def _detector(name: str, estimator: Any, training: Lesson, seed: int) -> Scikit:
         # Repeated rows can leave fewer clusters than were asked for, which does no harm.
         warnings.simplefilter("ignore", ConvergenceWarning)
         estimator.fit(rows)
-    return Scikit(estimator, _about(name, training, Oddness.fit(-estimator.score_samples(rows))))
+    return Scikit(
+        estimator, _about(name, training, AnomalyScale.fit(-estimator.score_samples(rows)))
+    )
 
 
 def isolation_forest(
-    training: Lesson, validation: Lesson, seed: int, *, trees: int = 100, rows: int = 256
+    training: Dataset, validation: Dataset, seed: int, *, trees: int = 100, rows: int = 256
 ) -> Scikit:
     rows = min(rows, int((training.classes == 0).sum()))
     estimator = IsolationForest(n_estimators=trees, max_samples=rows, random_state=seed)
     return _detector("isolation-forest", estimator, training, seed)
 
 
-def mixture(training: Lesson, validation: Lesson, seed: int, *, components: int = 8) -> Scikit:
+def mixture(training: Dataset, validation: Dataset, seed: int, *, components: int = 8) -> Scikit:
     # A component with fewer rows than columns would only memorise them.
     affordable = max(1, int((training.classes == 0).sum()) // (training.matrix.shape[1] + 1))
     estimator = GaussianMixture(

@@ -18,14 +18,14 @@ _ABOUT, _ESTIMATOR = "about.json", "estimator.skops"
 _RELEASE = ".".join(sklearn.__version__.split(".")[:2])
 
 
-class Oddness(msgspec.Struct, frozen=True):
+class AnomalyScale(msgspec.Struct, frozen=True):
     """Maps an anomaly score to 0.01 for the median benign row and 0.5 for the 99th percentile."""
 
     median: float
     limit: float
 
     @classmethod
-    def fit(cls, benign_scores: Floats) -> "Oddness":
+    def fit(cls, benign_scores: Floats) -> "AnomalyScale":
         return cls(*np.quantile(benign_scores, [0.5, 0.99]).tolist())
 
     def __call__(self, scores: Floats) -> Floats:
@@ -39,13 +39,13 @@ class About(msgspec.Struct, frozen=True):
     width: int
     targets: int
     # Only for an estimator that learned from benign rows alone.
-    oddness: Oddness | None = None
+    oddness: AnomalyScale | None = None
     release: str = _RELEASE
 
 
 @dataclass(frozen=True)
 class Scikit:
-    """A classifier's classes are sets of targets, as `Lesson.classes` numbers them."""
+    """A classifier's classes are sets of targets, as `Dataset.classes` numbers them."""
 
     estimator: Any
     about: About

@@ -53,8 +53,8 @@ def document(
     sizes = pl.DataFrame(
         {"Protocol": split.protocol}
         | {
-            title: f"{(~lesson.truth).sum():,} + {lesson.truth.sum():,}"
-            for title, lesson in zip(("Training", "Validation", "Test"), split[2:], strict=True)
+            title: f"{(~dataset.truth).sum():,} + {dataset.truth.sum():,}"
+            for title, dataset in zip(("Training", "Validation", "Test"), split[2:], strict=True)
         }
         for split in splits
     )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from flowtactic.errors import InputError
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.studies import samples
 from flowtactic.studies.ensemble.voting import Split
 from flowtactic.studies.samples import PUBLISHED, SOUND
@@ -27,9 +27,9 @@ def _check(counts: pl.DataFrame, least: int, what: str) -> None:
 
 def of_table(rows: pl.DataFrame, names: Sequence[str], seed: int) -> Iterator[Split]:
     _check(rows, _LEAST_ROWS, "rows")
-    training, testing = samples.lessons(samples.at_random(rows, 0.8, seed), names, rows)
+    training, testing = samples.datasets(samples.at_random(rows, 0.8, seed), names, rows)
     yield Split(PUBLISHED, 0, training, testing, testing)
-    training, validation, testing = samples.lessons(samples.in_order(rows, 0.6, 0.8), names)
+    training, validation, testing = samples.datasets(samples.in_order(rows, 0.6, 0.8), names)
     yield Split(SOUND, 0, training, validation, samples.unseen(testing, training, validation))
 
 
@@ -38,7 +38,7 @@ def of_captures(rows: pl.DataFrame, names: Sequence[str], seed: int) -> Iterator
     files = rows.select("file", "label").unique().sort("file")
     _check(files, _LEAST_FILES, "captures")
     training, testing = (
-        Lesson.joined([_whole(rows.filter(file=file), names) for file in side["file"]])
+        Dataset.joined([_whole(rows.filter(file=file), names) for file in side["file"]])
         for side in samples.at_random(files, 0.8, seed)
     )
     yield Split(PUBLISHED, 0, training, testing, testing)
@@ -49,18 +49,18 @@ def of_captures(rows: pl.DataFrame, names: Sequence[str], seed: int) -> Iterator
     for fold in range(count):
         turn = (pl.col("group") + count - fold) % count
         sides = [rows.filter(each) for each in (turn > 1, turn == 1, turn == 0)]
-        training, validation, testing = samples.lessons(sides, names)
+        training, validation, testing = samples.datasets(sides, names)
         yield Split(SOUND, fold, _even(training, sides[0]), _even(validation, sides[1]), testing)
 
 
-def _even(lesson: Lesson, rows: pl.DataFrame) -> Lesson:
+def _even(dataset: Dataset, rows: pl.DataFrame) -> Dataset:
     """Each class weighs the same, and so do its files, since a capture's length is an accident."""
     weight = 1 / pl.len().over("file") / pl.n_unique("file").over("label")
-    return replace(lesson, weights=rows.select(weight / weight.mean()).to_series().to_numpy())
+    return replace(dataset, weights=rows.select(weight / weight.mean()).to_series().to_numpy())
 
 
-def _whole(flows: pl.DataFrame, names: Sequence[str]) -> Lesson:
+def _whole(flows: pl.DataFrame, names: Sequence[str]) -> Dataset:
     """A capture as one sample: its flows' features end to end, cut or padded."""
-    (lesson,) = samples.lessons([flows.head(VALUES)], names)
-    values = np.nan_to_num(lesson.matrix.ravel()[:VALUES])
-    return Lesson(np.pad(values, (0, VALUES - len(values)))[None], lesson.truth[:1], np.ones(1))
+    (dataset,) = samples.datasets([flows.head(VALUES)], names)
+    values = np.nan_to_num(dataset.matrix.ravel()[:VALUES])
+    return Dataset(np.pad(values, (0, VALUES - len(values)))[None], dataset.truth[:1], np.ones(1))

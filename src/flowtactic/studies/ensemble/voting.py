@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.ensemble import Ensemble
 from flowtactic.models.learners.preprocessed import Preprocessed, Step, apply
 from flowtactic.studies.jobs import Record
 from flowtactic.studies.samples import PUBLISHED, measures
 from flowtactic.training.methods import preprocessing
 from flowtactic.training.methods.catalogue import ALGORITHMS, MEMBERS
-from flowtactic.training.methods.course import Course
+from flowtactic.training.methods.pipeline import Pipeline
 
 PRINTED, NORMALISED = "ford-cswv-printed", "ford-cswv-normalised"
 
@@ -19,9 +19,9 @@ PRINTED, NORMALISED = "ford-cswv-printed", "ford-cswv-normalised"
 class Split(NamedTuple):
     protocol: str
     fold: int
-    training: Lesson
-    validation: Lesson
-    testing: Lesson
+    training: Dataset
+    validation: Dataset
+    testing: Dataset
 
 
 def run(split: Split, seed: int) -> list[Record]:
@@ -29,11 +29,11 @@ def run(split: Split, seed: int) -> list[Record]:
     published = split.protocol == PUBLISHED
     steps: tuple[Step, ...] = ()
     if published:
-        steps = preprocessing.fit(["standard"], Lesson.joined([training, testing])).steps
-        training = Lesson(apply(steps, training.matrix), training.truth, training.weights)
+        steps = preprocessing.fit(["standard"], Dataset.joined([training, testing])).steps
+        training = Dataset(apply(steps, training.matrix), training.truth, training.weights)
     learners = {
         name: Preprocessed(
-            steps, Course(ALGORITHMS[name], scale=not published)(training, training, seed)
+            steps, Pipeline(ALGORITHMS[name], scale=not published)(training, training, seed)
         )
         for name in MEMBERS
     }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from flowtactic.forecast.settings import PAPER_EFFORT, Effort, Group, Learner, Settings, Span
+from flowtactic.forecast.settings import Effort, Group, Learner, Settings, Span
 
 REFERENCE = Settings(learner=Learner.ATTENTION)
 SAME_FLOW = "same-flow classifier"
@@ -30,7 +30,7 @@ class Budget(NamedTuple):
 
 QUICK = Budget(Effort(epochs=3, patience=2, batch=32, windows=2000), folds=1, flows=20_000)
 STANDARD = Budget(Effort(epochs=15, patience=4, batch=32, windows=5000), folds=1)
-PAPER = Budget(PAPER_EFFORT, folds=FOLDS)
+PAPER = Budget(Effort(epochs=40, patience=5, batch=32, run=1, windows=None), folds=FOLDS)
 
 _WINDOWS = {1: 0.72, 25: 0.77, 100: 0.83, 200: 0.83}
 _HORIZONS = {10: 0.85, 20: 0.91, 30: 0.93}

@@ -14,7 +14,7 @@ from flowtactic.forecast.windows import FULL_SCALE, Examples, Flags, Floats, Mat
 from flowtactic.progress import no_progress
 from flowtactic.studies.forecast.plan import FOLDS, Budget
 from flowtactic.training.forecasting.periods import Period
-from flowtactic.training.forecasting.scoring import Answers, measures
+from flowtactic.training.forecasting.scoring import Predictions, measures
 
 # The paper stops early, and does not say on which rows. These come out of the training folds.
 _STOPPING_SHARE = 0.125
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
         return np.concatenate(truths), np.concatenate(risks)
 
     def means(self) -> dict[str, float | None]:
-        each = [measures(truth, Answers(risk, risk >= 0.5)) for truth, risk in self.folds]
+        each = [measures(truth, Predictions(risk, risk >= 0.5)) for truth, risk in self.folds]
         means = pl.DataFrame(each).cast(pl.Float64).mean().row(0, named=True)
         return {"windows": sum(len(truth) for truth, _ in self.folds), **means}
 
@@ -45,10 +45,10 @@ def forecast(
     """Test windows run over the whole network, however the training windows are grouped."""
     matrix = _matrix(flows, settings, past_labels)
     whole = replace(settings, group=Group.NETWORK)
-    taught, tested = (Period.of(flows, matrix, each, slice(None)) for each in (settings, whole))
-    lessons = taught.examples, taught.sequences.place[taught.scored]
-    exams = tested.examples, tested.sequences.place[tested.scored]
-    return _cross_validate(lessons, exams, flows.height, settings, budget)
+    trained, tested = (Period.of(flows, matrix, each, slice(None)) for each in (settings, whole))
+    training_side = trained.examples, trained.sequences.place[trained.scored]
+    test_side = tested.examples, tested.sequences.place[tested.scored]
+    return _cross_validate(training_side, test_side, flows.height, settings, budget)
 
 
 def classify(flows: pl.DataFrame, settings: Settings, budget: Budget) -> Outcome:
@@ -69,8 +69,8 @@ def _matrix(flows: pl.DataFrame, settings: Settings, past_labels: bool) -> Matri
 
 
 def _cross_validate(
-    lessons: tuple[Examples, Rows],
-    exams: tuple[Examples, Rows],
+    training_side: tuple[Examples, Rows],
+    test_side: tuple[Examples, Rows],
     flows: int,
     settings: Settings,
     budget: Budget,
@@ -78,14 +78,14 @@ def _cross_validate(
     """Examples come with the place of each window's last flow, which decides its fold."""
     rng = np.random.default_rng(settings.seed)
     fold_of, stops = rng.permutation(flows) % FOLDS, rng.random(flows) < _STOPPING_SHARE
-    (taught, taught_at), (tested, tested_at) = lessons, exams
+    (trained, trained_at), (tested, tested_at) = training_side, test_side
     folds = []
     for fold in range(budget.folds):
         outside = fold_of != fold
-        training = taught.take((outside & ~stops)[taught_at])
+        training = trained.take((outside & ~stops)[trained_at])
         if not training.has_both_classes:
             raise InputError("the training windows hold one outcome only")
-        stopping = taught.take((outside & stops)[taught_at])
+        stopping = trained.take((outside & stops)[trained_at])
         scorer = learners.fit(training, stopping, settings, budget.effort, no_progress)
         windows, truth = tested.take(~outside[tested_at])
         folds.append((truth, scorer.score(windows)))

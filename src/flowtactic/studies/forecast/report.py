@@ -6,7 +6,7 @@ from pathlib import PurePath
 import polars as pl
 
 from flowtactic import words
-from flowtactic.forecast.settings import PAPER_EFFORT, Learner
+from flowtactic.forecast.settings import Learner
 from flowtactic.forecast.windows import Flags, Floats
 from flowtactic.output.document import Document, Figure, Section, Table
 from flowtactic.readers.stats import IngestStats
@@ -63,7 +63,7 @@ def describe(
 
 
 def _protocols(budget: Budget) -> list[str]:
-    effort, paper = budget.effort, PAPER_EFFORT
+    effort, paper = budget.effort, plan.PAPER.effort
     spent = "Folds, batches and epochs are the paper's."
     if budget != plan.PAPER:
         spent = (

@@ -20,7 +20,7 @@ from flowtactic.studies.forecast.plan import Budget, Case
 from flowtactic.studies.forecast.report import describe
 from flowtactic.studies.results import Study
 from flowtactic.training.forecasting import scoring
-from flowtactic.training.forecasting.training import train
+from flowtactic.training.forecasting.trainer import train
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def _sound(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Resu
     yield _Result(case, training.scores, (test.examples.truth, risk[test.scored]))
     if case.sweep == "reference":
         truth, (risk, yes) = test.attack[test.labelled], training.classified
-        answers = scoring.Answers(risk[test.labelled], yes[test.labelled])
+        answers = scoring.Predictions(risk[test.labelled], yes[test.labelled])
         measured = {"windows": len(truth), **scoring.measures(truth, answers)}
         yield _Result(*_same_flow(case, measured), (truth, answers.risk))
 

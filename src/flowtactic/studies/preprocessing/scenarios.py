@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.preprocessed import apply
 from flowtactic.studies.jobs import Record
 from flowtactic.studies.samples import PUBLISHED, measures
 from flowtactic.training.methods import folds, preprocessing
 from flowtactic.training.methods.catalogue import ALGORITHMS, Settings
-from flowtactic.training.methods.course import Course, spelt
+from flowtactic.training.methods.pipeline import Pipeline, format_settings
 
 STEPS = ("zscore=7", "minmax", "correlation=0.99")
 NEITHER, PREPROCESSED, TUNED = "neither", "preprocessed", "tuned"
@@ -42,57 +42,66 @@ PAPER = Effort(tuning_rows=None)
 
 
 def _cleaned(
-    protocol: str, training: Lesson, tests: Mapping[str, Lesson]
-) -> tuple[Lesson, dict[str, Lesson]]:
+    protocol: str, training: Dataset, tests: Mapping[str, Dataset]
+) -> tuple[Dataset, dict[str, Dataset]]:
     if protocol != PUBLISHED:
         fitted = preprocessing.fit(STEPS, training)
-        return fitted.lesson, {
+        return fitted.dataset, {
             name: replace(each, matrix=apply(fitted.steps, each.matrix))
             for name, each in tests.items()
         }
-    fitted = preprocessing.fit(STEPS, Lesson.joined([training, tests[TEST]]))
+    fitted = preprocessing.fit(STEPS, Dataset.joined([training, tests[TEST]]))
     trains = fitted.kept < len(training)
-    return fitted.lesson.take(trains), {TEST: fitted.lesson.take(~trains)}
+    return fitted.dataset.take(trains), {TEST: fitted.dataset.take(~trains)}
 
 
-def _tuned(course: Course, protocol: str, training: Lesson, effort: Effort, seed: int) -> Settings:
+def _shuffled_folds(dataset: Dataset, seed: int, count: int) -> list[folds.Fold]:
+    """Stratified folds as the papers use them, which respect neither time nor repeats."""
+    order = np.random.default_rng(seed).permutation(len(dataset))
+    parts = (folds.positions(dataset.classes[order]) * count).astype(int)
+    return [folds.Fold(order[parts != part], order[parts == part]) for part in range(count)]
+
+
+def _tuned(
+    pipeline: Pipeline, protocol: str, training: Dataset, effort: Effort, seed: int
+) -> Settings:
     if effort.tuning_rows:
         count = np.clip(len(training) // 20, *effort.tuning_rows)
         training = training.take(
             np.sort(np.random.default_rng(seed).permutation(len(training))[:count])
         )
     parts = (
-        folds.shuffled(training, seed, effort.folds)
+        _shuffled_folds(training, seed, effort.folds)
         if protocol == PUBLISHED
         else folds.forward(training, effort.folds)
     )
-    choice = course.choose(training, parts, seed)
+    choice = pipeline.choose(training, parts, seed)
     return choice.settings if choice else {}
 
 
 def run(
-    about: Record, training: Lesson, tests: Mapping[str, Lesson], effort: Effort, seed: int
+    about: Record, training: Dataset, tests: Mapping[str, Dataset], effort: Effort, seed: int
 ) -> list[Record]:
     if about["scenario"] != NEITHER:
         training, tests = _cleaned(about["protocol"], training, tests)
     records = []
     for name, settings in LEARNERS.items():
-        course, chosen = Course(ALGORITHMS[name], settings=settings, scale=False), {}
+        pipeline, chosen = Pipeline(ALGORITHMS[name], settings=settings, scale=False), {}
         if about["scenario"] == TUNED:
-            chosen = _tuned(course, about["protocol"], training, effort, seed)
-        course.algorithm.teacher()  # so that importing its library is not timed
+            chosen = _tuned(pipeline, about["protocol"], training, effort, seed)
+        pipeline.algorithm.fit_function()  # so that importing its library is not timed
         started = time.process_time()
-        learner = replace(course, settings=settings | chosen)(training, training, seed)
+        learner = replace(pipeline, settings=settings | chosen)(training, training, seed)
         fit = {
             "learner": name,
-            "settings": spelt(chosen) or None,
+            "settings": format_settings(chosen) or None,
             "training_rows": len(training),
             "columns": training.matrix.shape[1],
             "fit_seconds": round(time.process_time() - started, 4),
         }
-        for test, lesson in tests.items():
+        for test, dataset in tests.items():
             started = time.process_time()
-            chances = learner.scores(lesson.matrix)[:, 0]
+            chances = learner.scores(dataset.matrix)[:, 0]
             timing = {"predict_seconds": round(time.process_time() - started, 4), "test": test}
-            records.append(about | fit | timing | measures(lesson.truth[:, 0], chances))
+            records.append(about | fit | timing | measures(dataset.truth[:, 0], chances))
     return records

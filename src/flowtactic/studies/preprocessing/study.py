@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from flowtactic.errors import InputError
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies import samples
@@ -56,15 +56,15 @@ def run(
     return Study(results, report.document(results, found, stats, effort))
 
 
-def split(task: tasks.Task, protocol: str, seed: int) -> tuple[Lesson, dict[str, Lesson]]:
+def split(task: tasks.Task, protocol: str, seed: int) -> tuple[Dataset, dict[str, Dataset]]:
     rows, names = task.rows, samples.feature_names(task.rows)
     if protocol == PUBLISHED:
         if rows["ts"].count():
             rows = rows.with_columns(time=(pl.col("ts") - pl.min("ts")).dt.total_seconds())
             names.append("time")
-        training, testing = samples.lessons(samples.at_random(rows, 0.7, seed), names, rows)
+        training, testing = samples.datasets(samples.at_random(rows, 0.7, seed), names, rows)
         return training, {TEST: testing}
-    training, testing, separate = samples.lessons(
+    training, testing, separate = samples.datasets(
         [*samples.in_order(rows, 0.7), task.separate], names
     )
     tests = {TEST: samples.unseen(testing, training)}

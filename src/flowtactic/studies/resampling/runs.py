@@ -5,13 +5,13 @@ from itertools import product
 
 import numpy as np
 
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.preprocessed import apply
 from flowtactic.studies.jobs import Record
 from flowtactic.studies.samples import PUBLISHED, measures
 from flowtactic.training.methods import preprocessing
 from flowtactic.training.methods.catalogue import ALGORITHMS
-from flowtactic.training.methods.course import ignore
+from flowtactic.training.methods.pipeline import ignore
 from flowtactic.training.methods.resampling import OVERSAMPLERS, UNDER, Resampling
 
 STEPS = ("bins=10", "gain=15")
@@ -34,19 +34,19 @@ PAPER = Effort(trees=100, benign_rows=None)
 
 
 def run(
-    about: Record, training: Lesson, testing: Lesson, effort: Effort, seed: int
+    about: Record, training: Dataset, testing: Dataset, effort: Effort, seed: int
 ) -> list[Record]:
     seen = training
     if about["protocol"] == PUBLISHED:
-        seen = Lesson.joined([training, testing])
+        seen = Dataset.joined([training, testing])
     steps = preprocessing.fit(STEPS, seen).steps
     training = replace(training, matrix=apply(steps, training.matrix))
     # Bins leave few distinct rows, so each is scored once.
     distinct, copies = np.unique(apply(steps, testing.matrix), axis=0, return_inverse=True)
 
-    def score(lesson: Lesson) -> Record:
+    def score(dataset: Dataset) -> Record:
         settings = {"trees": effort.trees, "threads": 1}
-        forest = ALGORITHMS["forest"].fit(lesson.merged(), lesson, seed, settings)
+        forest = ALGORITHMS["forest"].fit(dataset.merged(), dataset, seed, settings)
         return measures(testing.truth[:, 0], forest.scores(distinct)[copies, 0])
 
     classes = training.classes
@@ -57,12 +57,12 @@ def run(
     ]
     for method, order, k in product(OVERSAMPLERS, (OVER_FIRST, UNDER_FIRST), effort.ks):
         plan = Resampling((method, UNDER) if order == OVER_FIRST else (UNDER, method), k=k)
-        lessons, scored = plan.sweep(training, effort.ratios, seed, ignore), {}
-        for ratio, lesson in zip(effort.ratios, lessons, strict=True):
+        datasets, scored = plan.sweep(training, effort.ratios, seed, ignore), {}
+        for ratio, dataset in zip(effort.ratios, datasets, strict=True):
             # Where SMOTE adds nothing, every ratio gives the same lesson.
-            added = int(lesson.truth.sum() - training.truth.sum())
+            added = int(dataset.truth.sum() - training.truth.sum())
             if added not in scored:
-                scored[added] = score(lesson)
+                scored[added] = score(dataset)
             setting = {"method": method, "order": order, "k": k, "ratio": ratio, "added": added}
             records.append(about | setting | scored[added])
     return records

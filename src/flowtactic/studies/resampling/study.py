@@ -86,7 +86,7 @@ def _jobs(
         names = [name for name in _FEATURES if rows[name].count()]
         for number in range(seed, seed + effort.runs):
             sides = samples.at_random(rows, 0.7, number)
-            training, testing = samples.lessons(sides, names, None if protocol == SOUND else rows)
+            training, testing = samples.datasets(sides, names, None if protocol == SOUND else rows)
             about = {"tactic": tactic, "protocol": protocol}
             yield Job(runs.run, (about, training, testing, effort, number))
 

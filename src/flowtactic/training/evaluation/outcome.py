@@ -33,7 +33,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Examiner:
+class Evaluator:
     classifier: Classifier
     # The published kind of tree, where one was trained.
     tree: Classifier | None = None
@@ -41,7 +41,7 @@ class Examiner:
     scorer: Scorer | None = None
     inbound: pl.Series | None = None
 
-    def examine(self, block: pl.DataFrame) -> Outcome:
+    def evaluate(self, block: pl.DataFrame) -> Outcome:
         block = block.drop_nulls("truth")
         model, chances = self.classifier.model, self.classifier.probabilities(block)
         passed = self.classifier.passes(block)

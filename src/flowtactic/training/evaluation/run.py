@@ -16,12 +16,12 @@ from flowtactic.models.classifier import Classifier
 from flowtactic.models.model import Model
 from flowtactic.progress import Progress
 from flowtactic.signals.direction import INBOUND
-from flowtactic.training import splits, training
+from flowtactic.training import splits, trainer
 from flowtactic.training.evaluation import audit, scores
 from flowtactic.training.evaluation.delay import first_alert
 from flowtactic.training.evaluation.detector import Detector, held_names
-from flowtactic.training.evaluation.evaluation import Evaluation
-from flowtactic.training.evaluation.outcome import Examiner, Outcome
+from flowtactic.training.evaluation.outcome import Evaluator, Outcome
+from flowtactic.training.evaluation.result import Evaluation
 from flowtactic.training.examples import ABOUT, examples
 from flowtactic.training.labelled import TRUTH, Labelled
 from flowtactic.training.recipe import Recipe
@@ -64,7 +64,7 @@ def of_recipe(
     tests, fitted, held_out = [], [], []
     folds = splits.folds(flows, kind, TRAINING_SHARE, recipe.seed)
     for number, (earlier, later, _) in enumerate(folds):
-        problem = training.shortfall(earlier) or (
+        problem = trainer.shortfall(earlier) or (
             not later.counts() and "no other flow is left to test on"
         )
         if problem and kind != "network":
@@ -75,17 +75,17 @@ def of_recipe(
             )
             continue
         progress("Training and testing", number / len(folds))
-        material = training.prepare(earlier, recipe, home_net)
-        model = training.fit(material, recipe)
-        training.warn_of_too_few(model)
+        data = trainer.prepare(earlier, recipe, home_net)
+        model = trainer.fit(data, recipe)
+        trainer.warn_of_too_few(model)
         detector, stats = Detector(model, home_net), flows.blocks.stats
         if kind != "network":
             detector = replace(detector, names=held_names(stats))
             detector = detector.since(later.census.select(pl.min("clock")).item())
         elif path := flows.paths[number]:
             detector = replace(detector, names=held_names(stats, path))
-        tests.append(_test(later, detector, _tree(material, recipe)))
-        fitted.append(material.fitting)
+        tests.append(_test(later, detector, _tree(data, recipe)))
+        fitted.append(data.fitting)
         held_out.append(examples(later, recipe.feature_names(flows), home_net, _AUDITED_ROWS))
     if not tests:
         raise InputError("no input could be left out: the others must hold benign and attack flows")
@@ -98,35 +98,33 @@ def of_recipe(
     return _conclude(flows, tests, model, folds[0].how, leaks)
 
 
-def _tree(material: training.Material, recipe: Recipe) -> Model | None:
+def _tree(data: trainer.TrainingData, recipe: Recipe) -> Model | None:
     """The published model's kind: a depth-5 tree on a flow's five sizes."""
     names = [
         name
         for name in _TREE_FEATURES
-        if name in material.fitting.columns and material.fitting[name].count()
+        if name in data.fitting.columns and data.fitting[name].count()
     ]
     if not names:
         return None
-    fitting, validation = (
-        rows.select(*names, *ABOUT) for rows in (material.fitting, material.validation)
-    )
-    teacher = partial(boosted.teach, trees=1, depth=5, rate=1, columns=1)
-    plain = replace(material, fitting=fitting, validation=validation, gate=None)
-    return training.fit(plain, Recipe(budget=1, seed=recipe.seed), teacher)
+    fitting, validation = (rows.select(*names, *ABOUT) for rows in (data.fitting, data.validation))
+    fit_function = partial(boosted.fit, trees=1, depth=5, rate=1, columns=1)
+    plain = replace(data, fitting=fitting, validation=validation, gate=None)
+    return trainer.fit(plain, Recipe(budget=1, seed=recipe.seed), fit_function)
 
 
 def _test(flows: Labelled, detector: Detector, tree: Model | None = None) -> _Test:
     baseline = Classifier.bind(tree, None) if tree else None
-    examiner = Examiner(Classifier.bind(detector.model, None), baseline)
+    evaluator = Evaluator(Classifier.bind(detector.model, None), baseline)
     if not flows.placed:
-        return _Test(Outcome.total(list(flows.blocks.map(examiner.examine))))
+        return _Test(Outcome.total(list(flows.blocks.map(evaluator.evaluate))))
     found = detector.run(flows.blocks, whole=True)
     pipeline.check_home(found.traffic)
     inbound = found.traffic.channels.filter(INBOUND)["channel"]
-    examiner = replace(
-        examiner, classifier=found.scorer.classifier, scorer=found.scorer, inbound=inbound
+    evaluator = replace(
+        evaluator, classifier=found.scorer.classifier, scorer=found.scorer, inbound=inbound
     )
-    outcome = Outcome.total(list(flows.blocks.map(examiner.examine)))
+    outcome = Outcome.total(list(flows.blocks.map(evaluator.evaluate)))
     delay = first_alert(flows.blocks, outcome.attacks, detector)
     return _Test(outcome, found.traffic.seconds, delay)
 

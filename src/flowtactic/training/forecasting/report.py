@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 
 from flowtactic import words
-from flowtactic.forecast.model import Forecaster
 from flowtactic.forecast.windows import Flags, Floats
 from flowtactic.output.document import Document, Figure, Section, Table
 from flowtactic.training.forecasting.scoring import reliability
-from flowtactic.training.forecasting.training import Training
+from flowtactic.training.forecasting.trainer import Training
 from flowtactic.training.metrics import ranking
 
 _CURVE_POINTS = 300
@@ -102,11 +101,7 @@ def describe_training(training: Training) -> Document:
         ),
         Section("Curves", _curves(training), detail=True),
     ]
-    return Document(title(training.model), sections)
-
-
-def title(model: Forecaster) -> str:
-    return f"The risk of {model.settings.subject} within {model.settings.horizon}"
+    return Document(training.model.settings.title, sections)
 
 
 def _curves(training: Training) -> list[Figure]:

@@ -21,21 +21,21 @@ _BLOCKS, _RESAMPLES = 30, 200
 _BINS = 10
 
 
-class Answers(NamedTuple):
+class Predictions(NamedTuple):
     risk: Floats
     yes: Flags
 
 
-def baselines(test: Period, verdicts: Flags) -> dict[str, Answers]:
+def baselines(test: Period, verdicts: Flags) -> dict[str, Predictions]:
     """The two called "as before" say that the next horizon will be like the last one."""
-    answers = {ALWAYS: Answers(np.ones(len(verdicts)), np.ones(len(verdicts), bool))}
+    answers = {ALWAYS: Predictions(np.ones(len(verdicts)), np.ones(len(verdicts), bool))}
     for name, flags in ((AS_LABELLED, test.attack), (AS_CLASSIFIED, verdicts)):
         share = test.share_before(flags, test.settings.horizon)
-        answers[name] = Answers(share, share > 0)
+        answers[name] = Predictions(share, share > 0)
     return answers
 
 
-def measures(truth: Flags, answers: Answers) -> dict[str, float | None]:
+def measures(truth: Flags, answers: Predictions) -> dict[str, float | None]:
     counts, ranked = Counts.of(truth, answers.yes), ranking(truth, answers.risk)
     return {
         "f1": counts.f1,
@@ -77,14 +77,14 @@ def _interval(name: str, resampled: Floats) -> dict[str, float | None]:
     return {f"{name}_low": low, f"{name}_high": high}
 
 
-def score(test: Period, answers: Mapping[str, Answers]) -> pl.DataFrame:
+def score(test: Period, answers: Mapping[str, Predictions]) -> pl.DataFrame:
     """A row for each forecaster. `gain` is its PR AUC less that of the best baseline."""
     scored = test.scored
     truth = test.truth[scored]
     calm = scored & (test.share_before(test.attack, test.settings.quiet) == 0)
     resampled = {name: _resampled_pr_auc(test, each.risk) for name, each in answers.items()}
     measured = {
-        name: measures(truth, Answers(risk[scored], yes[scored]))
+        name: measures(truth, Predictions(risk[scored], yes[scored]))
         for name, (risk, yes) in answers.items()
     }
     rival = max(BASELINES, key=lambda name: measured[name]["pr_auc"] or 0)

@@ -1,1 +1,1 @@
-"""The published methods, as parts that compose into a teacher."""
+"""Algorithms, preprocessing, resampling and tuning, and the pipeline that joins them."""

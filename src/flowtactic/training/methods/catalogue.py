@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from flowtactic.models.learner import Learner, Lesson, require_libraries
+from flowtactic.models.learner import Dataset, Learner, require_libraries
 
 Settings = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]]
@@ -28,16 +28,16 @@ class Algorithm:
     # Whether its learner has `first(trees)`, so that one fit serves every count of trees.
     staged: bool = False
 
-    def teacher(self) -> Callable[..., Learner]:
+    def fit_function(self) -> Callable[..., Learner]:
         require_libraries(self.name)
         module, _, function = self.home.rpartition(".")
-        teach: Callable[..., Learner] = getattr(
+        fit: Callable[..., Learner] = getattr(
             import_module(f"flowtactic.models.{module}"), function
         )
-        return teach
+        return fit
 
-    def fit(self, training: Lesson, validation: Lesson, seed: int, settings: Settings) -> Learner:
-        return self.teacher()(training, validation, seed, **settings)
+    def fit(self, training: Dataset, validation: Dataset, seed: int, settings: Settings) -> Learner:
+        return self.fit_function()(training, validation, seed, **settings)
 
 
 _CRITERIA = ("gini", "entropy")
@@ -65,7 +65,7 @@ ALGORITHMS = {
         Algorithm(
             "xgboost",
             "XGBoost",
-            "boosted.teach",
+            "boosted.fit",
             {"rate": (0.1, 0.3, 0.5, 0.7, 0.9), "trees": range(50, 201, 50)},
             merges=True,
             staged=True,
@@ -77,7 +77,9 @@ ALGORITHMS = {
             {"smoothing": np.logspace(0, -9, 20).tolist()},
             scaled=True,
         ),
-        Algorithm("dense", "Dense network", "learners.descent.dense", _BATCHES, scaled=True),
+        Algorithm(
+            "dense", "Dense network", "learners.network_training.dense", _BATCHES, scaled=True
+        ),
         Algorithm(
             "adaboost",
             "AdaBoost",
@@ -108,8 +110,8 @@ ALGORITHMS = {
             scaled=True,
             supervised=False,
         ),
-        Algorithm("cnn", "CNN", "learners.descent.cnn", _BATCHES, scaled=True),
-        Algorithm("rnn", "RNN", "learners.descent.rnn", _BATCHES, scaled=True),
+        Algorithm("cnn", "CNN", "learners.network_training.cnn", _BATCHES, scaled=True),
+        Algorithm("rnn", "RNN", "learners.network_training.rnn", _BATCHES, scaled=True),
     )
 }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowtactic.models.calibration import Floats
-from flowtactic.models.learner import Lesson, Places
+from flowtactic.models.learner import Dataset, Places
 
 FOLDS = 5
 
@@ -25,29 +25,22 @@ def positions(groups: Places) -> Floats:
     return places
 
 
-def forward(lesson: Lesson, count: int = FOLDS) -> list[Fold]:
+def forward(dataset: Dataset, count: int = FOLDS) -> list[Fold]:
     """Each fold trains on the rows so far, and tests on the new ones among the next.
 
     Each class is cut apart from the others, since in lab data they may share no period.
     """
-    parts = (positions(lesson.classes) * (count + 1)).astype(int)
-    prints, folds = lesson.fingerprints(), []
+    parts = (positions(dataset.classes) * (count + 1)).astype(int)
+    prints, folds = dataset.fingerprints(), []
     for part in range(1, count + 1):
         training, testing = np.flatnonzero(parts < part), np.flatnonzero(parts == part)
         folds.append(Fold(training, testing[~np.isin(prints[testing], prints[training])]))
     return folds
 
 
-def shuffled(lesson: Lesson, seed: int, count: int = FOLDS) -> list[Fold]:
-    """Stratified folds as the papers use them, which respect neither time nor repeats."""
-    order = np.random.default_rng(seed).permutation(len(lesson))
-    parts = (positions(lesson.classes[order]) * count).astype(int)
-    return [Fold(order[parts != part], order[parts == part]) for part in range(count)]
-
-
-def usable(lesson: Lesson, folds: Iterable[Fold]) -> list[Fold]:
+def usable(dataset: Dataset, folds: Iterable[Fold]) -> list[Fold]:
     """Those with an attack and two benign rows to train on, and an attack to test on."""
-    attack = lesson.classes > 0
+    attack = dataset.classes > 0
     return [
         fold
         for fold in folds

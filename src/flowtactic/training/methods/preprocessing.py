@@ -12,7 +12,7 @@ from flowtactic import extras
 from flowtactic.errors import FlowtacticError
 from flowtactic.models.calibration import Floats
 from flowtactic.models.encoding import Matrix
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.preprocessed import Bin, Keep, Log, Scale, Step
 
 SCALERS = ("minmax", "standard")
@@ -33,21 +33,21 @@ def _unit(spread: Floats) -> Floats:
     return np.where(spread >= limits.tiny, np.minimum(spread, limits.max), 1)
 
 
-def _standard(lesson: Lesson, _: float = 0) -> Scale:
-    mean, deviation = _moments(lesson.matrix)
+def _standard(dataset: Dataset, _: float = 0) -> Scale:
+    mean, deviation = _moments(dataset.matrix)
     return Scale(mean.tolist(), deviation.tolist())
 
 
-def _min_max(lesson: Lesson, _: float = 0) -> Scale:
+def _min_max(dataset: Dataset, _: float = 0) -> Scale:
     low, high = (
-        np.nan_to_num(extreme.reduce(lesson.matrix)).astype(np.float64)
+        np.nan_to_num(extreme.reduce(dataset.matrix)).astype(np.float64)
         for extreme in (np.fmin, np.fmax)
     )
     return Scale(low.tolist(), _unit(high - low).tolist())
 
 
-def _z_scores(lesson: Lesson) -> Matrix:
-    return np.nan_to_num(_standard(lesson)(lesson.matrix), copy=False)
+def _z_scores(dataset: Dataset) -> Matrix:
+    return np.nan_to_num(_standard(dataset)(dataset.matrix), copy=False)
 
 
 def is_flag(matrix: Matrix) -> NDArray[np.bool]:
@@ -55,15 +55,15 @@ def is_flag(matrix: Matrix) -> NDArray[np.bool]:
     return np.asarray(((matrix == 0) | (matrix == 1) | np.isnan(matrix)).all(axis=0))
 
 
-def inliers(lesson: Lesson, limit: float) -> NDArray[np.bool]:
+def inliers(dataset: Dataset, limit: float) -> NDArray[np.bool]:
     """Flags are passed over, since every row of a rare category would be an outlier."""
-    numbers = replace(lesson, matrix=lesson.matrix[:, ~is_flag(lesson.matrix)])
+    numbers = replace(dataset, matrix=dataset.matrix[:, ~is_flag(dataset.matrix)])
     return np.asarray((np.abs(_z_scores(numbers)) <= limit).all(axis=1))
 
 
-def _correlation(lesson: Lesson, limit: float) -> Keep:
+def _correlation(dataset: Dataset, limit: float) -> Keep:
     """Of two columns that move together, the earlier one stays."""
-    scores = _z_scores(lesson)
+    scores = _z_scores(dataset)
     width = scores.shape[1]
     products = np.zeros((width, width))
     for start in range(0, len(scores), 50_000):
@@ -78,39 +78,39 @@ def _correlation(lesson: Lesson, limit: float) -> Keep:
     return Keep(kept, width)
 
 
-def _bins(lesson: Lesson, count: float) -> Bin:
+def _bins(dataset: Dataset, count: float) -> Bin:
     """Each bin holds equally many distinct values. By rows, one common value would take all."""
     edges = []
-    for column in np.asfortranarray(lesson.matrix).T:
+    for column in np.asfortranarray(dataset.matrix).T:
         values = np.unique(column[~np.isnan(column)])
         bins = min(int(count), len(values))
         edges.append(values[np.arange(1, bins) * len(values) // max(bins, 1)].tolist())
     return Bin(edges)
 
 
-def information_gain(lesson: Lesson) -> Floats:
+def information_gain(dataset: Dataset) -> Floats:
     """What each column, in bins, tells of the class, in bits."""
     from sklearn.metrics import mutual_info_score
 
-    _, classes = np.unique(lesson.classes, return_inverse=True)
+    _, classes = np.unique(dataset.classes, return_inverse=True)
     kinds, gains = classes.max() + 1, []
-    for bins in _bins(lesson, _BINS)(lesson.matrix).T.astype(np.intp) + 1:
+    for bins in _bins(dataset, _BINS)(dataset.matrix).T.astype(np.intp) + 1:
         table = np.bincount(bins * kinds + classes, minlength=(_BINS + 1) * kinds)
         gains.append(mutual_info_score(None, None, contingency=table.reshape(-1, kinds)))
     return np.asarray(np.array(gains) / np.log(2))
 
 
-def anova_f(lesson: Lesson) -> Floats:
+def anova_f(dataset: Dataset) -> Floats:
     from sklearn.feature_selection import f_classif
 
     with warnings.catch_warnings(action="ignore"):  # a constant column has no F, and ranks last
-        return np.asarray(np.nan_to_num(f_classif(_z_scores(lesson), lesson.classes)[0]))
+        return np.asarray(np.nan_to_num(f_classif(_z_scores(dataset), dataset.classes)[0]))
 
 
-def _best_by(merit: Callable[[Lesson], Floats]) -> Callable[[Lesson, float], Keep]:
-    def choose(lesson: Lesson, count: float) -> Keep:
+def _best_by(merit: Callable[[Dataset], Floats]) -> Callable[[Dataset, float], Keep]:
+    def choose(dataset: Dataset, count: float) -> Keep:
         extras.require("lab", "ranking features")
-        ranked = np.argsort(-merit(lesson), kind="stable")
+        ranked = np.argsort(-merit(dataset), kind="stable")
         return Keep(ranked[: int(count)].tolist(), len(ranked))
 
     return choose
@@ -118,7 +118,7 @@ def _best_by(merit: Callable[[Lesson], Floats]) -> Callable[[Lesson, float], Kee
 
 class _Kind(NamedTuple):
     # None for the filter, which drops training rows and leaves nothing in the model.
-    fit: Callable[[Lesson, float], Step] | None
+    fit: Callable[[Dataset, float], Step] | None
     default: float = 0
     least: float = 0
     most: float = 0
@@ -126,7 +126,7 @@ class _Kind(NamedTuple):
 
 _KINDS = {
     "zscore": _Kind(None, 7, 1, 1e6),
-    "log": _Kind(lambda lesson, _: Log()),
+    "log": _Kind(lambda dataset, _: Log()),
     "minmax": _Kind(_min_max),
     "standard": _Kind(_standard),
     "correlation": _Kind(_correlation, 0.99, 0, 1),
@@ -159,20 +159,20 @@ def parse(request: str) -> tuple[str, float]:
 class Fitted:
     steps: tuple[Step, ...]
     # The rows after the steps, less the outliers.
-    lesson: Lesson
+    dataset: Dataset
     # Which of the given rows those are.
     kept: NDArray[np.intp]
 
 
-def fit(requests: Iterable[str], lesson: Lesson) -> Fitted:
+def fit(requests: Iterable[str], dataset: Dataset) -> Fitted:
     """Fit each step, in the order given, to what the one before it left."""
-    steps, kept = [], np.arange(len(lesson))
+    steps, kept = [], np.arange(len(dataset))
     for name, value in map(parse, requests):
         if fit_step := _KINDS[name].fit:
-            steps.append(fit_step(lesson, value))
-            lesson = replace(lesson, matrix=steps[-1](lesson.matrix))
-        elif (usual := inliers(lesson, value)).any():
-            lesson, kept = lesson.take(usual), kept[usual]
+            steps.append(fit_step(dataset, value))
+            dataset = replace(dataset, matrix=steps[-1](dataset.matrix))
+        elif (usual := inliers(dataset, value)).any():
+            dataset, kept = dataset.take(usual), kept[usual]
         else:
             raise FlowtacticError(f"zscore={value:g} drops every training row; raise its limit")
-    return Fitted(tuple(steps), lesson, kept)
+    return Fitted(tuple(steps), dataset, kept)

@@ -7,7 +7,7 @@ import numpy as np
 
 from flowtactic import extras, words
 from flowtactic.errors import FlowtacticError
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 
 OVERSAMPLERS = {"borderline": "Borderline-SMOTE", "svm": "SVM-SMOTE"}
 UNDER = "under"
@@ -38,38 +38,38 @@ class Resampling:
         if self.k < 1:
             raise FlowtacticError("k is a number of neighbours, 1 or more")
 
-    def apply(self, lesson: Lesson, seed: int, note: Note) -> Lesson:
-        return next(self.sweep(lesson, [self.ratio], seed, note))
+    def apply(self, dataset: Dataset, seed: int, note: Note) -> Dataset:
+        return next(self.sweep(dataset, [self.ratio], seed, note))
 
     def sweep(
-        self, lesson: Lesson, ratios: Sequence[float], seed: int, note: Note
-    ) -> Iterator[Lesson]:
+        self, dataset: Dataset, ratios: Sequence[float], seed: int, note: Note
+    ) -> Iterator[Dataset]:
         """The lesson at each ratio. All take their new rows from one draw.
 
         Every row weighs 1, since resampling is done instead of weighing the classes.
         """
-        lesson = Lesson(lesson.matrix, lesson.truth, np.ones(len(lesson)))
+        dataset = Dataset(dataset.matrix, dataset.truth, np.ones(len(dataset)))
         if self.methods[:1] == (UNDER,):
-            lesson = self._undersample(lesson, seed)
-        benign = int((lesson.classes == 0).sum())
-        pools = list(self._oversample(lesson, int(max(ratios) * benign), seed, note))
+            dataset = self._undersample(dataset, seed)
+        benign = int((dataset.classes == 0).sum())
+        pools = list(self._oversample(dataset, int(max(ratios) * benign), seed, note))
         if self.methods[1:] == (UNDER,):
-            lesson = self._undersample(lesson, seed)
+            dataset = self._undersample(dataset, seed)
         for ratio in ratios:
-            parts = [lesson]
+            parts = [dataset]
             for real, pool in pools:
                 parts.append(pool.take(np.arange(len(pool)) < int(ratio * benign) - real))
-            yield Lesson.joined(parts)
+            yield Dataset.joined(parts)
 
-    def _undersample(self, lesson: Lesson, seed: int) -> Lesson:
-        kept = lesson.classes > 0
+    def _undersample(self, dataset: Dataset, seed: int) -> Dataset:
+        kept = dataset.classes > 0
         benign = np.random.default_rng(seed).permutation(np.flatnonzero(~kept))
         kept[benign[: max(1, int(self.keep * len(benign)))]] = True
-        return lesson.take(kept)
+        return dataset.take(kept)
 
     def _oversample(
-        self, lesson: Lesson, wanted: int, seed: int, note: Note
-    ) -> Iterator[tuple[int, Lesson]]:
+        self, dataset: Dataset, wanted: int, seed: int, note: Note
+    ) -> Iterator[tuple[int, Dataset]]:
         """For each rare class, how many rows it has, and new ones to bring it to `wanted`."""
         method = next((each for each in self.methods if each != UNDER), None)
         if method is None:
@@ -77,7 +77,7 @@ class Resampling:
         extras.require("lab", "oversampling")
         from flowtactic.training.methods.smote import synthesise
 
-        classes, title = lesson.classes, OVERSAMPLERS[method]
+        classes, title = dataset.classes, OVERSAMPLERS[method]
         counts = dict(zip(*np.unique(classes[classes > 0], return_counts=True), strict=True))
         if all(count >= wanted for count in counts.values()):
             note(f"{title} added nothing: no class has fewer than the ratio's {wanted:,} rows.")
@@ -91,8 +91,8 @@ class Resampling:
             if count <= self.k:
                 note(f"{title} used k = {count - 1}, not {self.k}, for {named}.")
             k = int(min(self.k, count - 1))
-            rows = synthesise(method, lesson.matrix, rare, int(wanted - count), k, seed)
+            rows = synthesise(method, dataset.matrix, rare, int(wanted - count), k, seed)
             if not len(rows):
                 note(f"{title} left {named} as it is: none of them lies on a border.")
-            truth = lesson.truth[rare][:1].repeat(len(rows), axis=0)
-            yield int(count), Lesson(rows, truth, np.ones(len(rows)))
+            truth = dataset.truth[rare][:1].repeat(len(rows), axis=0)
+            yield int(count), Dataset(rows, truth, np.ones(len(rows)))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowtactic import extras
-from flowtactic.models.learner import Learner, Lesson
+from flowtactic.models.learner import Dataset, Learner
 from flowtactic.training.methods.catalogue import Algorithm, Settings
 from flowtactic.training.methods.folds import Fold
 from flowtactic.training.metrics import Counts
@@ -19,11 +19,11 @@ METHODS = ("grid", "search")
 _TRIALS = 14
 
 
-def f1_score(learner: Learner, lesson: Lesson) -> float:
+def f1_score(learner: Learner, dataset: Dataset) -> float:
     """The mean over the targets that the rows hold."""
-    columns = zip(lesson.truth.T, learner.scores(lesson.matrix).T, strict=True)
+    columns = zip(dataset.truth.T, learner.scores(dataset.matrix).T, strict=True)
     scores = [
-        Counts.of(truth, chances >= 0.5, lesson.weights).f1 or 0.0
+        Counts.of(truth, chances >= 0.5, dataset.weights).f1 or 0.0
         for truth, chances in columns
         if truth.any()
     ]
@@ -43,7 +43,7 @@ class Trials:
 
     algorithm: Algorithm
     # A fold's training and testing rows, after every step that is fitted to the former.
-    prepare: Callable[[Fold], tuple[Lesson, Lesson]]
+    prepare: Callable[[Fold], tuple[Dataset, Dataset]]
     folds: Sequence[Fold]
     seed: int
     fixed: Settings = field(default_factory=dict)

@@ -15,12 +15,12 @@ from flowtactic.models.archive import Source
 from flowtactic.models.calibration import Calibration
 from flowtactic.models.encoding import Encoding
 from flowtactic.models.gate import Gate
-from flowtactic.models.learner import Lesson, Teacher
+from flowtactic.models.learner import Dataset, FitFunction
 from flowtactic.models.model import Manifest, Model, Target
 from flowtactic.models.targets import TARGETS, UNKNOWN, mask_of, name_of
 from flowtactic.progress import Progress, no_progress
 from flowtactic.training import splits, thresholds
-from flowtactic.training.examples import ABOUT, blurred, examples
+from flowtactic.training.examples import ABOUT, examples, with_swap_noise
 from flowtactic.training.labelled import TRUTH, Labelled
 from flowtactic.training.metrics import Counts, ranking
 from flowtactic.training.recipe import Recipe
@@ -38,7 +38,7 @@ _ADVICE = {
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingData:
     """Examples to fit on, and later ones on which to calibrate and set thresholds."""
 
     fitting: pl.DataFrame
@@ -51,9 +51,9 @@ def train(
     flows: Labelled, recipe: Recipe, home_net: Sequence[Network], progress: Progress = no_progress
 ) -> Model:
     progress("Measuring", None)
-    material = prepare(flows, recipe, home_net)
+    data = prepare(flows, recipe, home_net)
     progress("Training", None)
-    model = fit(material, recipe)
+    model = fit(data, recipe)
     warn_of_too_few(model)
     return model
 
@@ -79,7 +79,7 @@ def shortfall(flows: Labelled, advice: Mapping[str, str] | None = None) -> str |
     return None
 
 
-def prepare(flows: Labelled, recipe: Recipe, home_net: Sequence[Network]) -> Material:
+def prepare(flows: Labelled, recipe: Recipe, home_net: Sequence[Network]) -> TrainingData:
     if problem := shortfall(flows, _ADVICE):
         raise InputError(problem)
     names = recipe.feature_names(flows)
@@ -89,8 +89,8 @@ def prepare(flows: Labelled, recipe: Recipe, home_net: Sequence[Network]) -> Mat
     fitting, validation = (examples(side, names, home_net) for side in (earlier, later))
     gate = _gate(earlier) if recipe.arima == "gate" else None
     # A learner that sees benign rows alone must find no attack's values among them.
-    fitting = blurred(fitting, recipe.seed) if recipe.names_tactics else fitting
-    return Material(fitting, validation, sources_of(flows), gate)
+    fitting = with_swap_noise(fitting, recipe.seed) if recipe.names_tactics else fitting
+    return TrainingData(fitting, validation, sources_of(flows), gate)
 
 
 def _gate(flows: Labelled) -> Gate:
@@ -114,17 +114,17 @@ def sources_of(flows: Labelled) -> tuple[Source, ...]:
     )
 
 
-def fit(material: Material, recipe: Recipe, teacher: Teacher | None = None) -> Model:
-    fitting, validation = material.fitting, material.validation
+def fit(data: TrainingData, recipe: Recipe, fit_function: FitFunction | None = None) -> Model:
+    fitting, validation = data.fitting, data.validation
     # A column that the inputs never fill can teach nothing.
     names = [name for name in fitting.columns if name not in ABOUT and fitting[name].count()]
     learnable, too_few = (
         _learnable(fitting, validation) if recipe.names_tactics else ([UNKNOWN], {})
     )
     encoding = Encoding.fit(fitting.select(names))
-    training, held_out = (_lesson(rows, encoding, learnable) for rows in (fitting, validation))
+    training, held_out = (_dataset(rows, encoding, learnable) for rows in (fitting, validation))
     balanced = replace(training, weights=class_weights(fitting))
-    learner = (teacher or recipe.teacher())(balanced, held_out, recipe.seed)
+    learner = (fit_function or recipe.fit_function())(balanced, held_out, recipe.seed)
     scores, benign = learner.scores(held_out.matrix), held_out.truth.sum(axis=1) == 0
     targets, figures = [], {}
     for place, target in enumerate(learnable):
@@ -145,7 +145,7 @@ def fit(material: Material, recipe: Recipe, teacher: Teacher | None = None) -> M
         }
     manifest = Manifest(
         features=tuple(names),
-        sources=material.sources,
+        sources=data.sources,
         validation=figures,
         learner=learner.name,
         encoding=encoding,
@@ -154,7 +154,7 @@ def fit(material: Material, recipe: Recipe, teacher: Teacher | None = None) -> M
         budget=recipe.budget,
         typical=_typical(fitting.filter(TRUTH == 0).select(names)),
         arima=recipe.arima,
-        gate=material.gate,
+        gate=data.gate,
     )
     return Model(manifest, learner)
 
@@ -176,7 +176,7 @@ def _learnable(fitting: pl.DataFrame, validation: pl.DataFrame) -> tuple[list[st
     return [*named, *[UNKNOWN] * nameless], too_few
 
 
-def _lesson(rows: pl.DataFrame, encoding: Encoding, learnable: list[str]) -> Lesson:
+def _dataset(rows: pl.DataFrame, encoding: Encoding, learnable: list[str]) -> Dataset:
     named = mask_of(target for target in learnable if target != UNKNOWN)
     truth = rows.select(
         (
@@ -186,7 +186,7 @@ def _lesson(rows: pl.DataFrame, encoding: Encoding, learnable: list[str]) -> Les
         ).alias(target)
         for target in learnable
     )
-    return Lesson(encoding.matrix(rows), truth.to_numpy(), rows["weight"].to_numpy())
+    return Dataset(encoding.matrix(rows), truth.to_numpy(), rows["weight"].to_numpy())
 
 
 def class_weights(rows: pl.DataFrame) -> np.ndarray:

@@ -19,10 +19,10 @@ def flows_behind(model: Forecaster, forecasts: Forecasts, rows: Rows) -> pl.Data
     """
     chunk = max(_MOST_STEPS // model.settings.window**2, 1)
     pieces = np.split(rows, range(chunk, len(rows), chunk))
-    return pl.concat(_blame(model, forecasts, piece) for piece in pieces)
+    return pl.concat(_attribute(model, forecasts, piece) for piece in pieces)
 
 
-def _blame(model: Forecaster, forecasts: Forecasts, rows: Rows) -> pl.DataFrame:
+def _attribute(model: Forecaster, forecasts: Forecasts, rows: Rows) -> pl.DataFrame:
     windows = forecasts.windows[rows]
     steps = windows.steps()
     members = pl.DataFrame({"rise": rows.repeat(windows.size), "row": steps.ravel()})

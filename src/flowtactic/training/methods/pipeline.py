@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from flowtactic import words
-from flowtactic.models.learner import Learner, Lesson
+from flowtactic.models.learner import Dataset, Learner
 from flowtactic.models.learners.ensemble import Ensemble
 from flowtactic.models.learners.preprocessed import Preprocessed, Step, apply
 from flowtactic.training.methods import folds, preprocessing, tuning
@@ -20,7 +20,7 @@ def ignore(note: str) -> None:
 
 
 @dataclass(frozen=True)
-class Course:
+class Pipeline:
     algorithm: Algorithm
     preprocess: tuple[str, ...] = ()
     resampling: Resampling | None = None
@@ -31,40 +31,40 @@ class Course:
     scale: bool = True
     note: Note = ignore
 
-    def __call__(self, training: Lesson, validation: Lesson, seed: int) -> Learner:
+    def __call__(self, training: Dataset, validation: Dataset, seed: int) -> Learner:
         settings = self.settings
         if self.tune and (choice := self.choose(training, folds.forward(training), seed)):
             settings = settings | choice.settings
-        steps, lesson = self.prepare(training, seed, self.note)
+        steps, dataset = self.prepare(training, seed, self.note)
         validation = replace(validation, matrix=apply(steps, validation.matrix))
-        learner = self.algorithm.fit(lesson, validation, seed, settings)
+        learner = self.algorithm.fit(dataset, validation, seed, settings)
         return Preprocessed(steps, learner) if steps else learner
 
-    def prepare(self, training: Lesson, seed: int, note: Note) -> tuple[tuple[Step, ...], Lesson]:
+    def prepare(self, training: Dataset, seed: int, note: Note) -> tuple[tuple[Step, ...], Dataset]:
         """The fitted steps, and the rows as the algorithm gets them."""
         fitted = preprocessing.fit(self.preprocess, training)
-        steps, lesson = fitted.steps, fitted.lesson
-        if lost := (training.classes > 0).sum() - (lesson.classes > 0).sum():
+        steps, dataset = fitted.steps, fitted.dataset
+        if lost := (training.classes > 0).sum() - (dataset.classes > 0).sum():
             note(f"The z-score filter left {words.count(lost, 'attack row')} out of training.")
-        if not self.algorithm.supervised and (benign := lesson.classes == 0).any():
-            lesson = lesson.take(benign)
+        if not self.algorithm.supervised and (benign := dataset.classes == 0).any():
+            dataset = dataset.take(benign)
         scaled = set(self.preprocess) & {*preprocessing.SCALERS}
         if self.scale and self.algorithm.scaled and not scaled:
-            fitted = preprocessing.fit(("log", "standard")["log" in self.preprocess :], lesson)
-            steps, lesson = steps + fitted.steps, fitted.lesson
+            fitted = preprocessing.fit(("log", "standard")["log" in self.preprocess :], dataset)
+            steps, dataset = steps + fitted.steps, fitted.dataset
         if self.resampling and self.algorithm.supervised:
-            lesson = self.resampling.apply(lesson, seed, note)
-        return steps, lesson.merged() if self.algorithm.merges else lesson
+            dataset = self.resampling.apply(dataset, seed, note)
+        return steps, dataset.merged() if self.algorithm.merges else dataset
 
     def choose(
-        self, training: Lesson, parts: Sequence[folds.Fold], seed: int
+        self, training: Dataset, parts: Sequence[folds.Fold], seed: int
     ) -> tuning.Choice | None:
         """None where no fold is usable."""
 
-        def prepare(fold: folds.Fold) -> tuple[Lesson, Lesson]:
-            steps, lesson = self.prepare(training.take(fold.training), seed, ignore)
+        def prepare(fold: folds.Fold) -> tuple[Dataset, Dataset]:
+            steps, dataset = self.prepare(training.take(fold.training), seed, ignore)
             testing = training.take(fold.testing)
-            return lesson, replace(testing, matrix=apply(steps, testing.matrix))
+            return dataset, replace(testing, matrix=apply(steps, testing.matrix))
 
         usable, title = folds.usable(training, parts), self.algorithm.title
         if not usable:
@@ -77,20 +77,22 @@ class Course:
         if choice.cut_short:
             self.note(f"The search for {title} ran out of time, so another run may differ.")
         if self.note is not ignore:
-            log.info("%s: chose %s, with F1 %.4f.", title, spelt(choice.settings), choice.f1)
+            log.info(
+                "%s: chose %s, with F1 %.4f.", title, format_settings(choice.settings), choice.f1
+            )
         return choice
 
 
-def spelt(settings: Settings) -> str:
+def format_settings(settings: Settings) -> str:
     return ", ".join(
         f"{name} {value:.2g}" if isinstance(value, float) else f"{name} {value}"
         for name, value in settings.items()
     )
 
 
-def teach_ensemble(
-    courses: Sequence[Course], training: Lesson, validation: Lesson, seed: int
+def fit_ensemble(
+    pipelines: Sequence[Pipeline], training: Dataset, validation: Dataset, seed: int
 ) -> Ensemble:
     """Members are calibrated and weighed on the validation rows."""
-    learners = {each.algorithm.title: each(training, validation, seed) for each in courses}
+    learners = {each.algorithm.title: each(training, validation, seed) for each in pipelines}
     return Ensemble.of(learners, validation)

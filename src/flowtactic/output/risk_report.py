@@ -3,8 +3,7 @@
 import polars as pl
 
 from flowtactic.forecast.prediction import Prediction
-from flowtactic.output.document import Document, Figure, Section, Table
-from flowtactic.training.forecasting.report import SCALE, headed, title
+from flowtactic.output.document import Document, Figure, Section, Table, axis
 
 _TABLE_ROWS, _PLOT_POINTS = 30, 3000
 _STEPS = (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400)
@@ -28,7 +27,9 @@ def describe_risk(prediction: Prediction, every: int | None = None) -> Document:
     time = pl.col("time").dt.to_string("%Y-%m-%d %H:%M:%S")
     table = shown.select(
         time.alias("From (UTC)"),
-        *headed({"flows": "Flows", "mean_risk": "Mean", "risk": "Highest"}),
+        pl.col("flows").alias("Flows"),
+        pl.col("mean_risk").alias("Mean"),
+        pl.col("risk").alias("Highest"),
         pl.col("orig_h").alias("After a flow from"),
     )
     x, level = plotted.select(time).to_series(), model.manifest.warning_level
@@ -43,9 +44,9 @@ def describe_risk(prediction: Prediction, every: int | None = None) -> Document:
             "line": {"dash": "dot"},
         },
     ]
-    layout = {"xaxis": {"title": {"text": "UTC"}}, "yaxis": {"title": {"text": "Risk"}, **SCALE}}
+    layout = {"xaxis": axis("UTC"), "yaxis": axis("Risk", share=True)}
     sections = [
         Section("Risk over time", [Figure(traces, layout), Table(table)]),
         Section("Early warnings", warnings or [f"The risk never rose to {level:.3f}."]),
     ]
-    return Document(title(model), sections)
+    return Document(model.settings.title, sections)

@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional
 
 from flowtactic.models.calibration import log_odds
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.network import Kind, Network, Shape
 from flowtactic.models.learners.tensors import best_device
 
@@ -21,10 +21,10 @@ _PATIENCE, _LEAST_GAIN = 3, 1e-3
 _CHECKED_ROWS = 8_192
 
 
-def teach(
+def fit(
     kind: Kind,
-    training: Lesson,
-    validation: Lesson,
+    training: Dataset,
+    validation: Dataset,
     seed: int,
     *,
     batch: int = 128,
@@ -77,10 +77,10 @@ def _repeatable(seed: int, device: torch.device) -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-def _log_loss(network: Network, lesson: Lesson) -> float:
-    odds = log_odds(network.scores(lesson.matrix))
-    losses = np.logaddexp(0, np.where(lesson.truth, -odds, odds)).sum(axis=1)
-    return float(np.average(losses, weights=lesson.weights))
+def _log_loss(network: Network, dataset: Dataset) -> float:
+    odds = log_odds(network.scores(dataset.matrix))
+    losses = np.logaddexp(0, np.where(dataset.truth, -odds, odds)).sum(axis=1)
+    return float(np.average(losses, weights=dataset.weights))
 
 
-dense, cnn, rnn = (partial(teach, kind) for kind in ("dense", "cnn", "rnn"))
+dense, cnn, rnn = (partial(fit, kind) for kind in ("dense", "cnn", "rnn"))

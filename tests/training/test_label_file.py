@@ -4,12 +4,12 @@ from readers.logs import FLOWS
 
 from flowtactic.errors import InputError
 from flowtactic.schema import FLOW
-from flowtactic.training.label_file import apply_marks, read_marks
+from flowtactic.training.label_file import apply_labels, read_label_file
 
 
 def attacks(tmp_path, text):
     (path := tmp_path / "labels.csv").write_text(text)
-    labels = apply_marks(pl.DataFrame(FLOWS, FLOW), read_marks(path))["label"]
+    labels = apply_labels(pl.DataFrame(FLOWS, FLOW), read_label_file(path))["label"]
     return (labels == "malicious").arg_true().to_list()
 
 

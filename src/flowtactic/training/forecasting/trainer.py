@@ -22,7 +22,7 @@ from flowtactic.models.calibration import Calibration
 from flowtactic.progress import Progress, no_progress
 from flowtactic.training.forecasting import onsets, scoring
 from flowtactic.training.forecasting.periods import Period, cuts
-from flowtactic.training.forecasting.scoring import Answers
+from flowtactic.training.forecasting.scoring import Predictions
 from flowtactic.training.metrics import ranking
 
 log = logging.getLogger(__name__)
@@ -41,9 +41,9 @@ class Training:
     # At the level from which `detect` warns.
     warnings: onsets.Onsets
     test: Period
-    answers: dict[str, Answers]
+    answers: dict[str, Predictions]
     # What an ordinary classifier says of each test flow itself.
-    classified: Answers
+    classified: Predictions
 
     def __repr__(self) -> str:
         return f"<Training of {self.model!r}>"
@@ -99,9 +99,9 @@ def train(
     for learner in dict.fromkeys([settings.learner, Learner.TREES]):
         chosen = msgspec.structs.replace(settings, learner=learner)
         scorer = learners.fit(training.examples, validation.examples, chosen, effort, progress)
-        models.append(_settle(scorer, validation, chosen, encoding, sources))
+        models.append(_calibrate(scorer, validation, chosen, encoding, sources))
         risk = models[-1].risk(test.windows, progress)
-        answers[str(learner)] = Answers(risk, risk >= models[-1].manifest.threshold)
+        answers[str(learner)] = Predictions(risk, risk >= models[-1].manifest.threshold)
 
     progress("Scoring", None)
     # A tie goes to the trees, which come last.
@@ -149,7 +149,7 @@ def _check_learnable(training: Period) -> None:
         )
 
 
-def _settle(
+def _calibrate(
     scorer: learners.Scorer,
     validation: Period,
     settings: Settings,
@@ -162,7 +162,7 @@ def _settle(
     calibration = Calibration.fit(scores[scored], truth)
     risk = calibrated(calibration, scores)
     threshold = _best_threshold(truth, risk[scored])
-    measured = scoring.measures(truth, Answers(risk[scored], risk[scored] >= threshold))
+    measured = scoring.measures(truth, Predictions(risk[scored], risk[scored] >= threshold))
     manifest = ForecastManifest(
         features=tuple(each.name for each in encoding),
         sources=tuple(sources),
@@ -185,8 +185,8 @@ def _best_threshold(truth: Flags, risk: Floats) -> float:
     return round(float(thresholds[best : best + 2].mean()), 7)
 
 
-def _classify(training: Period, validation: Period, test: Period) -> Answers:
-    lessons = (period.single_flows.take(period.labelled) for period in (training, validation))
-    classifier = Trees.fit(next(lessons), next(lessons), test.settings.seed)
+def _classify(training: Period, validation: Period, test: Period) -> Predictions:
+    examples = (period.single_flows.take(period.labelled) for period in (training, validation))
+    classifier = Trees.fit(next(examples), next(examples), test.settings.seed)
     risk = classifier.score(test.single_flows.windows)
-    return Answers(risk, risk >= 0.5)
+    return Predictions(risk, risk >= 0.5)

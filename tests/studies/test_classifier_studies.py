@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.ensemble import Member
 from flowtactic.progress import no_progress
 from flowtactic.simulation.scenario import simulate_days
@@ -85,7 +85,7 @@ def fitted_to(monkeypatch):
         real = getattr(owner, name)
 
         def spy(*given, real=real, **named):
-            seen.extend(each.matrix.tobytes() for each in given if isinstance(each, Lesson))
+            seen.extend(each.matrix.tobytes() for each in given if isinstance(each, Dataset))
             return real(*given, **named)
 
         monkeypatch.setattr(owner, name, spy)
@@ -111,7 +111,7 @@ STUDIES = {
 @pytest.mark.parametrize("protocol", ["sound", "published"])
 def test_test_rows_reach_a_fitted_step_only_as_published(study, protocol, fitted_to):
     sides = [table(seed=seed) for seed in range(3)]
-    training, validation, testing = samples.lessons(sides, ["table_size", "table_noise"])
+    training, validation, testing = samples.datasets(sides, ["table_size", "table_noise"])
     STUDIES[study](protocol, training, validation, testing)
     before = fitted_to.copy()
     fitted_to.clear()

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import check_estimator
 
-from flowtactic.models.learner import Lesson
+from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.ensemble import Ensemble, ford_cswv
 from flowtactic.training.methods import ford_cswv as estimator
 
@@ -40,7 +40,7 @@ class Column:
 
 def test_members_are_weighed_by_their_validation_accuracy_on_each_class():
     matrix = np.float32([[0.1, 0.9], [0.2, 0.1], [0.9, 0.1], [0.8, 0.2]])
-    validation = Lesson(matrix, np.array([[False], [False], [True], [True]]), np.ones(4))
+    validation = Dataset(matrix, np.array([[False], [False], [True], [True]]), np.ones(4))
     ensemble = Ensemble.of({"sharp": Column(0), "poor": Column(1)}, validation, calibrate=False)
     # B and M are 1 and 1 for the first, and 0.5 and 0 for the second.
     by_hand = (0.7 * 0.8 * 1 + 0.9 * 0.4 * 0.25) / (0.7 * 1 + 0.9 * 0.25)
