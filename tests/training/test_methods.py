@@ -120,7 +120,7 @@ def test_new_rows_keep_flags_whole_and_gaps_missing():
 
 
 @pytest.mark.parametrize(
-    ("method", "lesson", "said", "attacks"),
+    ("method", "dataset", "said", "attacks"),
     [
         ("svm", clouds(attacks=4, gap=9), "used k = 3, not 5", 200),
         ("svm", clouds(attacks=1), "needs two", 1),
