@@ -4,10 +4,13 @@ A feature's part is its Shapley value: features are switched one by one from the
 values to the flow's own, in several fixed orders, and its rises in the log odds are averaged.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from flowtactic.models.calibration import log_odds
+from flowtactic.models.calibration import Floats, log_odds
 from flowtactic.models.features import in_words
 from flowtactic.models.model import Model
 
@@ -34,11 +37,12 @@ def top_signals(model: Model, rows: pl.DataFrame) -> list[list[str]]:
     odds = odds.reshape(count, len(turns), width + 1, len(model.manifest.targets))
     surest = odds[np.arange(count), :, :, odds[:, 0, -1].argmax(axis=1)]
     parts = np.take_along_axis(np.diff(surest), turns[None], axis=2).mean(axis=1)
-    return [
-        [
-            in_words(names[place], row[place])
-            for place in np.argsort(-part, kind="stable")[:_NAMED]
-            if part[place] > max(part.max() / 10, 0)
-        ]
-        for row, part in zip(rows.select(names).rows(), parts, strict=True)
-    ]
+    values = rows.select(names).rows()
+    return [_reasons(names, row, part) for row, part in zip(values, parts, strict=True)]
+
+
+def _reasons(names: Sequence[str], row: Sequence[Any], parts: Floats) -> list[str]:
+    """The weightiest features among those that can be put in words."""
+    ranked = np.argsort(-parts, kind="stable")
+    weighty = ranked[parts[ranked] > max(parts.max() / 10, 0)]
+    return list(filter(None, (in_words(names[place], row[place]) for place in weighty)))[:_NAMED]
