@@ -1,10 +1,12 @@
-"""Writing files so that a reader sees the old content or the new, never a part."""
+"""Writing files: whole or not at all, and never over a log, a capture or other foreign data."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from enum import Enum
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,37 +14,91 @@ from flowtactic.errors import OutputError
 
 StrPath = str | os.PathLike[str]
 
-_PAGE = b"<!doctype html"
+_HEAD_BYTES = 1 << 16
+# Names that Zeek, Suricata and packet recorders give to their files.
+SENSOR_NAME = re.compile(
+    r"(open_)?(conn|dns|http|ssl|quic|x509|ocsp|files|weird|notice|intel|dhcp|ntp|ssh|smtp|ftp|rdp"
+    r"|syslog|snmp|sip|kerberos|ntlm|ldap|dce_rpc|smb|known|software|tunnel|stats|eve|fast)"
+    r"([._-].*)?\.(log|json)(\..*)?|.*\.(p?cap|pcapng)\d*(\..*)?|nfcapd\..*"
+)
+# Our flow tables as CSV or JSON. Zeek writes `id.orig_h`, and `history` after `missed_bytes`.
+_TABLE = (
+    rb"ts,uid,orig_h,[\w,]*,history,missed_bytes,"
+    rb'|\{"ts":[^,]*,"uid":[^,]*,"orig_h":.*"history":[^,]*,"missed_bytes":'
+)
+# A Zeek log of ours has a note in its header.
+_NOTE = rb"(?:#.*\n)+#note\t%s by flowtactic"
+_FLOWS = b"|".join([_TABLE, _NOTE % b"Written"])
 
 
-def check_output(path: Path, inputs: Iterable[StrPath] = ()) -> None:
-    """Refuse, before any work is done, an output that cannot be made or would replace an input."""
+class Output(Enum):
+    """A kind of output, and how a file of that kind begins. It replaces no other kind of file."""
+
+    FLOWS = "a flow table from flowtactic", _FLOWS
+    VERDICTS = "an earlier output of --flows", rb"(?=%s)(?:#.*\n)*?.*\bincident_id\b" % _FLOWS
+    SIMULATION = "an earlier simulation", b"|".join([_TABLE, _NOTE % b"Simulated"])
+    REPORT = "a report", rb"(?i)\s*<(!doctype )?html"
+    # A ZIP file's first name begins at byte 30.
+    MODEL = "a model", rb"(?s)PK\x03\x04.{26}manifest\.json"
+    RESULTS = "the results of a study", rb"[\w,]*,f1\b"
+    # Its parser refuses any other file, but would take a Zeek header for comments.
+    CONFIG = "a configuration", rb"(?!\Z|#(separator \\x|fields\t))"
+    # It may be empty under any name, since `watch` creates it before there is an incident.
+    INCIDENTS = (
+        "a file of incidents from flowtactic",
+        rb'\Z|\{"id": "|\{.*"(flowtactic|incident_id)"',
+    )
+
+    def __init__(self, description: str, start: bytes) -> None:
+        self.description, self.start = description, start
+
+
+def check_output(path: Path, kind: Output, inputs: Iterable[StrPath] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be made or would destroy data."""
     if path.is_dir():
         raise OutputError(f"{path} is a folder; name a file")
     if not path.parent.is_dir():
         raise OutputError(f"cannot write {path}: there is no folder {path.parent}")
     for each in inputs if path.is_file() else ():
-        if _is_read(path, each):
+        if is_within(path, each):
             where = f", as part of the folder {each}" if Path(each).is_dir() else ""
             raise OutputError(f"{path} is also an input{where}; name another output")
+    _check_replaceable(path, kind)
 
 
-def check_report(path: Path, inputs: Iterable[StrPath] = ()) -> None:
-    """An earlier page may be replaced anywhere, but `--report *.pcap` must not cost a capture."""
+def check_report(path: Path) -> None:
+    """An earlier report is no input, so it may be replaced inside an input folder too."""
     if os.fspath(path) == "-":
         raise OutputError("a report needs a file, as in --report report.html")
-    head = b""
-    if path.is_file():
-        with path.open("rb") as stream:
-            head = stream.read(len(_PAGE)).lower()
-    check_output(path, () if head == _PAGE else inputs)
-    if head not in (b"", _PAGE) and path.suffix.lower() not in (".html", ".htm"):
+    check_output(path, Output.REPORT)
+
+
+def _check_replaceable(path: Path, kind: Output) -> None:
+    if not path.is_file() or re.match(kind.start, head := _head(path)):
+        return
+    if head:
         raise OutputError(
-            f"{path} exists and is not a report; give --report a name ending in .html"
+            f"{path} exists and is not {kind.description}; name another output, or delete it first"
         )
+    if SENSOR_NAME.fullmatch(path.resolve().name):
+        raise OutputError(f"{path} is empty, but a sensor may be writing it; name another output")
 
 
-def _is_read(path: Path, given: StrPath) -> bool:
+def _head(path: Path) -> bytes:
+    """A file's first bytes. For Parquet, the column names as a CSV header."""
+    with path.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
+        if head.startswith(b"PAR1"):
+            import polars as pl
+
+            with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+                stream.seek(0)
+                return ",".join(pl.read_parquet_schema(stream)).encode()
+    return head
+
+
+def is_within(path: Path, given: StrPath) -> bool:
+    """Whether a file is the given input, or a part of it."""
     if os.fspath(given) == "-":
         with suppress(OSError):
             return os.path.samestat(path.stat(), os.fstat(0))
@@ -61,7 +117,7 @@ def _places(given: StrPath, seen: set[Path]) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, kind: Output) -> Iterator[BinaryIO]:
     try:
         if path.exists() and not path.is_file():  # a pipe or device must not be replaced
             with path.open("wb") as stream:
@@ -74,6 +130,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
+            # Checked last, since the file may have appeared while the draft was written.
+            _check_replaceable(path, kind)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

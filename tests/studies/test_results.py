@@ -14,7 +14,9 @@ STUDY = Study(
 
 def test_a_study_is_written_and_its_main_sections_printed(tmp_path, capsys):
     out = tmp_path / "new" / "folder"
-    run_study(lambda progress: STUDY, [], out)
+    for _ in range(2):
+        capsys.readouterr()
+        run_study(lambda progress: STUDY, [], out)
     assert sorted(path.name for path in out.iterdir()) == ["report.html", "results.csv"]
     assert (out / "results.csv").read_text() == "name,f1\n'=1+1,0.5\n"
     assert "Kept." in (out / "report.html").read_text()

@@ -10,14 +10,14 @@ from flowtactic.api.detection import as_model
 from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
 from flowtactic.errors import FlowtacticError, InputError, OutputError
-from flowtactic.files import StrPath, check_output
+from flowtactic.files import SENSOR_NAME, Output, StrPath, check_output, is_within
 from flowtactic.forecast.model import Forecaster
 from flowtactic.incidents.incident import Severity
 from flowtactic.models.model import Model
 from flowtactic.output.records import RENDERERS
 from flowtactic.schema import DAY
 from flowtactic.watch.delivery import Delivery
-from flowtactic.watch.folder import Folder, is_log_of
+from flowtactic.watch.folder import Folder
 from flowtactic.watch.judge import Judge
 from flowtactic.watch.register import Register
 from flowtactic.watch.reloading import Reloader
@@ -56,13 +56,15 @@ def watch_logs(
     """
     logs, file = Path(folder), File(Path(output))
     paths = [Path(e) for e in (model, config, forecast) if isinstance(e, str | os.PathLike)]
-    check_output(Path(output), paths)
     if os.fspath(output) == "-":
         raise OutputError("watch appends to a file; for standard output, name /dev/stdout")
     if not logs.is_dir():
         raise InputError(f"{logs} is not a folder; name the folder that the logs are written in")
-    if is_log_of(logs, Path(output)):
+    if SENSOR_NAME.fullmatch(Path(output).name) and is_within(Path(output), logs):
         raise OutputError(f"{output} is one of the logs; name another output")
+    # Standard output may lead to a file that also holds messages.
+    if os.fspath(output) != "/dev/stdout":
+        check_output(Path(output), Output.INCIDENTS, paths)
     if format not in RENDERERS:
         raise FlowtacticError(f"no format '{format}'; choose from {', '.join(RENDERERS)}")
     if send_from not in tuple(Severity):

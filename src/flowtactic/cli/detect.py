@@ -23,7 +23,7 @@ from flowtactic.cli.options import (
     table_mapping,
 )
 from flowtactic.errors import OutputError
-from flowtactic.files import StrPath, check_output, check_report
+from flowtactic.files import Output, StrPath, check_output, check_report
 from flowtactic.incidents.incident import Severity
 
 if TYPE_CHECKING:
@@ -71,10 +71,10 @@ def detect(
 
     used: list[StrPath] = [*inputs, *filter(None, [model, config, forecast])]
     if report:
-        check_report(report, used)
+        check_report(report)
     if report and flows and report.resolve() == flows.resolve():
         raise OutputError(f"--report and --flows both name {report}")
-    write_flows = _flow_writer(flows, used, engine) if flows else None
+    write_flows = _flow_writer(flows, Output.VERDICTS, used, engine) if flows else None
     with progress_bar() as progress:
         found = detection.detect(
             inputs,
@@ -101,17 +101,19 @@ def detect(
         raise typer.Exit(1)
 
 
-def _flow_writer(path: Path, inputs: Sequence[StrPath], engine: str) -> Callable[["Blocks"], None]:
+def _flow_writer(
+    path: Path, kind: Output, inputs: Sequence[StrPath], engine: str
+) -> Callable[["Blocks"], None]:
     """Checks the path at once. Spark's executors write a folder there, with a file per block."""
     if engine == "spark":
         from flowtactic.output import parts
 
-        parts.check_folder(path, inputs)
+        parts.check_folder(path, kind, inputs)
         return lambda blocks: parts.write_folder(blocks, path)
     from flowtactic.output import tables
     from flowtactic.schema import in_time_order
 
-    check_output(path, inputs)
+    check_output(path, kind, inputs)
     tables.writer_for(path)
     return lambda blocks: tables.write_table(blocks.map(in_time_order), path)
 
@@ -148,7 +150,7 @@ def convert(
     from flowtactic.engines.engine import Feed, choose
     from flowtactic.readers.request import Request
 
-    write_flows = _flow_writer(output, inputs, engine)
+    write_flows = _flow_writer(output, Output.FLOWS, inputs, engine)
     mapping = table_mapping(label, column)
     request = Request(labels=True, features=True, placeless=True, mapping=mapping)
     with progress_bar() as progress:

@@ -12,7 +12,7 @@ from flowtactic.cli.console import progress_bar, say
 from flowtactic.cli.options import Columns, Inputs, Label, LabelFile, Seed, Strict, table_mapping
 from flowtactic.cli.strays import check_strays
 from flowtactic.errors import FlowtacticError
-from flowtactic.files import StrPath, atomic_write, check_output, check_report
+from flowtactic.files import Output, StrPath, atomic_write, check_output, check_report
 from flowtactic.forecast.settings import Group, Learner, Span
 
 if TYPE_CHECKING:
@@ -99,9 +99,9 @@ def train(
 
     check_strays(["--background"], inputs)
     used: list[StrPath] = [*inputs, *(background or ()), *filter(None, [label_file])]
-    check_output(output, used)
+    check_output(output, Output.MODEL, used)
     if report:
-        check_report(report, used)
+        check_report(report)
     if report and report.resolve() == output.resolve():
         raise FlowtacticError("the model and the report need different names")
     if features != "all" and not features.isdecimal():
@@ -156,7 +156,7 @@ def predict(
     from flowtactic.output.tables import writer_for
 
     if report:
-        check_report(report, [*inputs, model])
+        check_report(report)
     span = Span.parse(every) if every else None
     if span and not span.timed:
         raise FlowtacticError("--every is a time, such as 30s or 5m")
@@ -179,7 +179,7 @@ def _present(document: "Document", report: Path | None, *, show: bool) -> None:
     if report:
         from flowtactic.output.html.document import render
 
-        with atomic_write(report) as stream:
+        with atomic_write(report, Output.REPORT) as stream:
             stream.write(render(document).encode())
     if show:
         from rich.console import Console

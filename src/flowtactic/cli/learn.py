@@ -21,7 +21,7 @@ from flowtactic.cli.options import (
 )
 from flowtactic.cli.recipe import takes_recipe
 from flowtactic.cli.strays import check_strays
-from flowtactic.files import atomic_write, check_output, check_report
+from flowtactic.files import Output, atomic_write, check_output, check_report
 
 if TYPE_CHECKING:
     from flowtactic.training.recipe import Recipe
@@ -69,7 +69,7 @@ def train(
 
     check_strays(["--benign"], labelled or ())
     named = filter(None, [label_file, config, base])
-    check_output(output, [*(labelled or []), *(benign or []), *named])
+    check_output(output, Output.MODEL, [*(labelled or []), *(benign or []), *named])
     with progress_bar() as progress:
         model = learning.train(
             labelled or (),
@@ -128,7 +128,7 @@ def evaluate(
     from flowtactic.output.html.document import render
 
     if report:
-        check_report(report, [*labelled, *filter(None, [label_file, model])])
+        check_report(report)
     with progress_bar() as progress:
         evaluation = learning.evaluate(
             labelled,
@@ -144,7 +144,7 @@ def evaluate(
             progress=progress,
         )
     if report:
-        with atomic_write(report) as stream:
+        with atomic_write(report, Output.REPORT) as stream:
             stream.write(render(evaluation.document()).encode())
     if format == "json":
         print(json.dumps(evaluation.to_dict(), indent=2))

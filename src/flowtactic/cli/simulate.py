@@ -11,7 +11,7 @@ from flowtactic import words
 from flowtactic.cli.console import progress_bar, say
 from flowtactic.cli.detect import Format, print_incidents
 from flowtactic.cli.options import Report, Seed
-from flowtactic.files import check_output, check_report
+from flowtactic.files import Output, check_output, check_report
 
 _FLOWS = 100_000
 
@@ -28,7 +28,7 @@ def simulate(
 ) -> None:
     """Write a simulated office network with a labelled intrusion, as a Zeek log."""
     output = output / "conn.log" if output.is_dir() else output
-    check_output(output)
+    check_output(output, Output.SIMULATION)
     _write(output, flows, seed)
     say(f"Wrote {words.count(flows, 'simulated flow')} to {output}.")
 
@@ -60,4 +60,4 @@ def _write(path: Path, flows: int, seed: int) -> None:
     writer = tables.writer_for(path, default=zeek_log.write)
     writer = partial(zeek_log.write, note=note) if writer is zeek_log.write else writer
     with progress_bar() as progress:
-        tables.write_table(simulate_days(flows, seed, progress), path, writer)
+        tables.write_table(simulate_days(flows, seed, progress), path, writer, Output.SIMULATION)

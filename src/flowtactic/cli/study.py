@@ -12,7 +12,7 @@ from flowtactic import extras
 from flowtactic.cli.console import progress_bar, say
 from flowtactic.cli.options import Engine, Inputs, Master, Seed
 from flowtactic.cli.strays import check_strays
-from flowtactic.files import StrPath, check_output
+from flowtactic.files import Output, StrPath, check_output
 from flowtactic.progress import Progress
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ def run_study(work: Callable[[Progress], "Study"], inputs: Iterable[StrPath], ou
 
     inputs, existed = list(inputs), out.exists()
     results.make_folder(out)
-    for name in (results.RESULTS, results.REPORT):
-        check_output(out / name, inputs)
+    check_output(out / results.RESULTS, Output.RESULTS, inputs)
+    check_output(out / results.REPORT, Output.REPORT, inputs)
     try:
         with progress_bar() as progress:
             study = work(progress)

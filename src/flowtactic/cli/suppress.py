@@ -10,7 +10,7 @@ from flowtactic import words
 from flowtactic.cli.console import progress_bar, say
 from flowtactic.cli.options import HomeNet, ModelFile
 from flowtactic.errors import FlowtacticError
-from flowtactic.files import check_output
+from flowtactic.files import Output, check_output
 
 
 def suppress(
@@ -53,7 +53,7 @@ def suppress(
 
     ids = list(map(editing.checked_id, ids))
     editing.check_reason(reason)
-    check_output(config)
+    check_output(config, Output.CONFIG)
     settings = as_config(config if config.exists() else None)
     known = read_incidents(incidents) if incidents else []
     if inputs:

@@ -13,7 +13,7 @@ from flowtactic.config.loading import parse_config, read_text
 from flowtactic.config.settings import VERSION
 from flowtactic.config.values import Domains, Ids
 from flowtactic.errors import FlowtacticError
-from flowtactic.files import atomic_write
+from flowtactic.files import Output, atomic_write
 from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.kinds import KINDS
 
@@ -110,7 +110,7 @@ def _add(path: Path, rules: Sequence[Conditions], reason: str, until: date | Non
             text = _appended(text, table, rule)
     if added:
         parse_config(text, str(path))
-        with atomic_write(path) as stream:
+        with atomic_write(path, Output.CONFIG) as stream:
             stream.write(text.encode())
     return added
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from flowtactic import attack
 from flowtactic.errors import InputError, OutputError
-from flowtactic.files import atomic_write
+from flowtactic.files import Output, atomic_write
 
 FORMAT = 1
 # These limits keep a small file from filling the memory. A model that is past one, such as a
@@ -68,7 +68,7 @@ def write_archive(path: Path, manifest: Manifest, parts: Parts) -> None:
         raise OutputError(f"cannot write {path}: the model is past the limit of {limit}")
     large = _limit_passed(sizes) or _table_limit_passed(parts)
     method = zipfile.ZIP_STORED if large else zipfile.ZIP_DEFLATED
-    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with atomic_write(path, Output.MODEL) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in members.items():
             # ZipInfo's fixed date keeps the same model the same bytes.
             archive.writestr(zipfile.ZipInfo(name), content, method)

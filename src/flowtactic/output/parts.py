@@ -11,7 +11,7 @@ import polars as pl
 
 from flowtactic.engines.blocks import Blocks
 from flowtactic.errors import OutputError
-from flowtactic.files import StrPath, check_output
+from flowtactic.files import Output, StrPath, check_output
 from flowtactic.output.tables import write_table, writer_for
 from flowtactic.schema import in_time_order
 
@@ -19,13 +19,13 @@ _PART = re.compile(r"part-\d+\.\w+")
 _UNSHARED = "its folder must be mounted at the same path on the driver and on every executor"
 
 
-def check_folder(path: Path, inputs: Iterable[StrPath] = ()) -> None:
+def check_folder(path: Path, kind: Output, inputs: Iterable[StrPath] = ()) -> None:
     """Only an earlier output may be replaced."""
     writer_for(path)
     if re.match(r"[A-Za-z][\w+.-]+:/", str(path)):
         raise OutputError(f"cannot write to a URL such as {path}; {_UNSHARED}")
     if not path.is_dir():
-        check_output(path, inputs)
+        check_output(path, kind, inputs)
         if path.exists() and not path.is_file():
             raise OutputError(f"{path} is a pipe or device, and Spark writes a folder")
         return
@@ -35,11 +35,13 @@ def check_folder(path: Path, inputs: Iterable[StrPath] = ()) -> None:
         raise OutputError(f"{path} is also an input; name another output")
     if not all(each.is_file() and _PART.fullmatch(each.name) for each in path.iterdir()):
         raise OutputError(f"{path} is a folder that holds other files; name another output")
+    for part in path.iterdir():
+        check_output(part, kind)
 
 
 def write_folder(blocks: Blocks, path: Path) -> None:
     """The parts' names sort in time order. The folder appears only once it is whole."""
-    check_folder(path)
+    check_folder(path, Output.FLOWS)
     target = path.resolve()
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".flowtactic-") as folder:

@@ -10,7 +10,7 @@ from polars.io.plugins import register_io_source
 
 from flowtactic import words
 from flowtactic.errors import OutputError
-from flowtactic.files import atomic_write
+from flowtactic.files import Output, atomic_write
 from flowtactic.output import zeek_log
 
 Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], None]
@@ -71,7 +71,12 @@ def writer_for(path: Path, default: Writer | None = None) -> Writer:
     raise OutputError(f"{path}: the name's ending picks the format, and the endings are {endings}")
 
 
-def write_table(blocks: Iterable[pl.DataFrame], path: Path, writer: Writer | None = None) -> None:
+def write_table(
+    blocks: Iterable[pl.DataFrame],
+    path: Path,
+    writer: Writer | None = None,
+    kind: Output = Output.FLOWS,
+) -> None:
     writer = writer or writer_for(path)
-    with atomic_write(path) as stream:
+    with atomic_write(path, kind) as stream:
         writer(blocks, stream)

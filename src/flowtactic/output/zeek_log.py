@@ -14,6 +14,8 @@ _TYPES = {"ts": "time", **_ENDS, "proto": "enum", "duration": "interval"}
 _FIRST = ["ts", "uid", *_ENDS, "proto", "service", "duration", "orig_bytes", "resp_bytes"]
 _FIRST += ["conn_state", "local_orig", "local_resp"]
 _PREAMBLE = "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n#unset_field\t-\n"
+# Tells the file from a sensor's, which no output may replace.
+_NOTE = "Written by flowtactic."
 _ESCAPES = {chr(code): f"\\x{code:02x}" for code in (*range(32), 127)}
 
 
@@ -22,7 +24,7 @@ def _zeek_type(name: str, kind: pl.DataType) -> str:
     return _TYPES.get(name, "bool" if kind == pl.Boolean else general)
 
 
-def write(blocks: Iterable[pl.DataFrame], stream: BinaryIO, note: str = "") -> None:
+def write(blocks: Iterable[pl.DataFrame], stream: BinaryIO, note: str = _NOTE) -> None:
     for number, block in enumerate(blocks):
         if block["ts"].has_nulls():
             raise OutputError(
@@ -57,7 +59,7 @@ def _header(block: pl.DataFrame, note: str) -> str:
     lines = [
         ("path", "conn"),
         ("open", f"{block.select(pl.min('ts')).item():%Y-%m-%d-%H-%M-%S}"),
-        *([("note", note)] if note else []),
+        ("note", note),
         ("fields", *names),
         ("types", *(_zeek_type(name, kind) for name, kind in block.schema.items())),
     ]

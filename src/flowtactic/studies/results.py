@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from flowtactic.errors import OutputError
-from flowtactic.files import atomic_write
+from flowtactic.files import Output, atomic_write
 from flowtactic.output.document import Document
 from flowtactic.output.html.document import render
 from flowtactic.output.tables import write_table
@@ -35,6 +35,6 @@ def write(study: Study, folder: Path) -> None:
     page = render(study.document).encode()
     make_folder(folder)
     # Nested, so that a failure to write the table also leaves the old report.
-    with atomic_write(folder / REPORT) as stream:
+    with atomic_write(folder / REPORT, Output.REPORT) as stream:
         stream.write(page)
-        write_table([study.results], folder / RESULTS)
+        write_table([study.results], folder / RESULTS, kind=Output.RESULTS)

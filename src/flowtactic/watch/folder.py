@@ -227,15 +227,6 @@ class Folder:
             log.warning("%s", text)
 
 
-def is_log_of(folder: Path, path: Path) -> bool:
-    """Whether a file is among those that are followed, and has rows that would be used."""
-    with suppress(InputError, OSError):
-        if path.is_file() and any(map(path.samefile, _logs(folder, IngestStats()))):
-            with closing(Tail(path, {}, b"", patient=False)) as tail:
-                return bool((lines := tail.read()) and lines.parse()[0])
-    return False
-
-
 def _logs(folder: Path, stats: IngestStats) -> list[Path]:
     sources = find_sources(folder, stats)
     return [*(Path(each.entry.name) for each in sources), *find_neighbours(stats)]

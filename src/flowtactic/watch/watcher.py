@@ -12,7 +12,7 @@ from typing import Any
 
 from flowtactic import words
 from flowtactic.engines import pipeline
-from flowtactic.files import atomic_write
+from flowtactic.files import Output, atomic_write
 from flowtactic.forecast import warnings
 from flowtactic.incidents.incident import Incident
 from flowtactic.output.records import json_lines
@@ -121,7 +121,7 @@ class Watcher:
             window.slide()
         self.delivery.post(changes)
         if (standing := self.register.standing) != self._listed:
-            with atomic_write(self.state.standing) as stream:
+            with atomic_write(self.state.standing, Output.INCIDENTS) as stream:
                 stream.write(json_lines(standing).encode())
             self._listed = standing
 
