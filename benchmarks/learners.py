@@ -3,10 +3,10 @@
 import os
 import tempfile
 import time
+from itertools import repeat
 from pathlib import Path
 from unittest import mock
 
-import msgspec
 import polars as pl
 from threadpoolctl import threadpool_limits
 from timing import FLOWTACTIC, real_data, run, table
@@ -51,11 +51,7 @@ def detect_seconds(*options):
 
 def like_shipped(data, recipe):
     model = trainer.fit(data, recipe, boosted.fit if recipe == Recipe() else None)
-    strict = (
-        msgspec.structs.replace(each, threshold=max(each.threshold, shipped._LEAST_THRESHOLD))
-        for each in model.manifest.targets
-    )
-    return trainer.with_manifest(model, general=True, targets=tuple(strict))
+    return model.with_min_thresholds(repeat(shipped._LEAST_THRESHOLD)).with_manifest(general=True)
 
 
 def main():

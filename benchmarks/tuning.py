@@ -49,9 +49,7 @@ def compare(name, training, testing):
     def ours(method):
         pipeline = Pipeline(algorithm, tune=method, settings=fixed, seconds=3600)
         choice = pipeline.choose(training, parts, 0)
-        learner = replace(pipeline, tune=None, settings=fixed | choice.settings)(
-            training, training, 0
-        )
+        learner = replace(pipeline, tune=None, settings=fixed | choice.settings)(training, 0)
         return choice.f1, lambda matrix: learner.scores(matrix)[:, 0] >= 0.5
 
     cells, whole = [], None
@@ -72,7 +70,7 @@ def main():
     import optuna  # noqa: F401  so that no import is timed
 
     for title, path in DATA.items():
-        flows = samples.thinned(samples.read(real_data() / path, no_progress)[0], most, 0)
+        flows = samples.subsample(samples.read(real_data() / path, no_progress)[0], most, 0)
         training, testing = samples.datasets(
             samples.in_order(flows, 0.7), samples.feature_names(flows)
         )

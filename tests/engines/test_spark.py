@@ -201,7 +201,7 @@ def test_rows_without_times_keep_their_numbers(spark, tmp_path):
     expected = open_labelled([path], mapping=mapping)
     with settings(spark, splitBytes=path.stat().st_size // 2 + 1):
         flows = open_labelled([path], mapping=mapping, engine=choose(spark))
-    assert (flows.placed, flows.further) == (False, ("table_size",))
+    assert (flows.has_addresses, flows.extra_columns) == (False, ("table_size",))
     own, local = (pl.concat(each.blocks.map(pl.DataFrame.clone)) for each in (flows, expected))
     assert own.equals(local)
 

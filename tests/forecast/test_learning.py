@@ -104,7 +104,7 @@ def test_scores_match_scikit_learn(trained):
     training = trained()
     truth, scored = training.test.examples.truth, training.test.scored
     for name, row in scores_of(training).items():
-        risk, yes = (each[scored] for each in training.answers[name])
+        risk, yes = (each[scored] for each in training.predictions[name])
         assert row["f1"] == pytest.approx(metrics.f1_score(truth, yes))
         assert row["roc_auc"] == pytest.approx(metrics.roc_auc_score(truth, risk))
         assert row["pr_auc"] == pytest.approx(metrics.average_precision_score(truth, risk))

@@ -66,13 +66,13 @@ def test_the_smallest_ratio_that_no_larger_one_beats_is_chosen():
 def test_measures_are_scikit_learns():
     rng = np.random.default_rng(0)
     truth = rng.random(200) < 0.3
-    chances = rng.random(200) * 0.8 + 0.2 * truth
-    ours, flagged = samples.measures(truth, chances), chances >= 0.5
+    probabilities = rng.random(200) * 0.8 + 0.2 * truth
+    ours, flagged = samples.measures(truth, probabilities), probabilities >= 0.5
     assert [ours["weighted_f1"], ours["macro_precision"], ours["roc_auc"]] == pytest.approx(
         [
             metrics.f1_score(truth, flagged, average="weighted"),
             metrics.precision_score(truth, flagged, average="macro"),
-            metrics.roc_auc_score(truth, chances),
+            metrics.roc_auc_score(truth, probabilities),
         ]
     )
 
@@ -158,7 +158,7 @@ def test_an_interrupted_study_resumes(tmp_path):
     stop.clear()
     for _ in range(2):
         records = jobs.run_jobs(queue, tmp_path, no_progress)
-        assert [each["square"] for each in records] == [0, 1, 4, 9, 16]
+        assert records["square"].to_list() == [0, 1, 4, 9, 16]
     assert done == [0, 1, 2, 3, 4]
 
 

@@ -13,7 +13,7 @@ from flowtactic import arima
 from flowtactic.output.html.document import render
 from flowtactic.studies.hybrid import bands, rows, study
 from flowtactic.studies.hybrid.diagnostics import diagnose
-from flowtactic.studies.hybrid.filters import RIVALS
+from flowtactic.studies.hybrid.filters import ALTERNATIVES
 from flowtactic.studies.hybrid.minutes import forecast_minutes
 from flowtactic.studies.hybrid.partition import PUBLISHED, SOUND, levels, run_partition
 from flowtactic.studies.hybrid.trees import bin_edges, fit_tree
@@ -56,7 +56,7 @@ def assert_the_gate_only_loses(results):
         assert end_to_end[0] <= baseline[0]
         assert end_to_end[0] + end_to_end[2] == baseline[0] + baseline[2]
         assert sum(end_to_end) == sum(baseline) >= sum(filtered)
-    assert len(runs) == 14 * (2 + 1 + len(RIVALS))
+    assert len(runs) == 14 * (2 + 1 + len(ALTERNATIVES))
 
 
 @pytest.fixture(scope="module")
@@ -199,14 +199,14 @@ def test_evenly_spaced_lags_give_the_period():
 )
 def test_a_filter_passes_its_share_of_a_normal_distribution(name, share):
     values = np.expm1(np.random.default_rng(0).normal(10, 1, (2, 200_000)))
-    passed = RIVALS[name](*(pl.DataFrame({"orig_bytes": each}) for each in values))
+    passed = ALTERNATIVES[name](*(pl.DataFrame({"orig_bytes": each}) for each in values))
     assert passed.mean() == pytest.approx(share, rel=0.1)
 
 
 def test_the_isolation_forest_passes_an_outlier():
     train = np.random.default_rng(0).normal(100, 5, (500, 5))
     sides = (pl.DataFrame(each, rows.FEATURES) for each in (train, np.outer([100, 1e6], [1] * 5)))
-    assert RIVALS["isolation_forest"](*sides).tolist() == [False, True]
+    assert ALTERNATIVES["isolation_forest"](*sides).tolist() == [False, True]
 
 
 def test_bins_are_even_and_a_common_value_wastes_none():

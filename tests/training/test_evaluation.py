@@ -74,7 +74,7 @@ def test_flows_that_two_networks_share_are_counted():
 def test_the_seed_draws_the_random_split():
     flows = open_labelled([intrusion(0, 3000)])
     one, again, other = (
-        splits.folds(flows, "random", 0.7, seed)[0].later.census.sort(pl.all())
+        splits.folds(flows, "random", 0.7, seed)[0].later.flow_counts.sort(pl.all())
         for seed in (1, 1, 2)
     )
     assert one.equals(again)

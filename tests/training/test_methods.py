@@ -179,7 +179,7 @@ def test_the_grid_finds_the_best_score_of_grid_search_cv(name, oracle, names):
 @pytest.mark.parametrize("name", ["forest", "xgboost"])
 def test_the_first_trees_of_a_long_fit_are_a_short_fit(name):
     dataset = clouds()
-    fit = partial(ALGORITHMS[name].fit, dataset, dataset, 0)
+    fit = partial(ALGORITHMS[name].fit, dataset, 0)
     short, long = fit({"trees": 3}), fit({"trees": 9})
     np.testing.assert_array_equal(
         long.first(3).scores(dataset.matrix), short.scores(dataset.matrix)
@@ -188,7 +188,7 @@ def test_the_first_trees_of_a_long_fit_are_a_short_fit(name):
 
 def test_the_forest_is_scikit_learns():
     dataset = clouds()
-    ours = ALGORITHMS["forest"].fit(dataset, dataset, 3, {"trees": 5}).scores(dataset.matrix)
+    ours = ALGORITHMS["forest"].fit(dataset, 3, {"trees": 5}).scores(dataset.matrix)
     theirs = RandomForestClassifier(5, random_state=3).fit(
         dataset.matrix, dataset.classes, dataset.weights
     )
@@ -206,16 +206,14 @@ def test_the_search_repeats_and_fits_less_than_a_third_of_the_grid(monkeypatch):
 
 def test_a_search_out_of_time_says_so_and_still_chooses():
     dataset, notes = clouds(), []
-    Pipeline(ALGORITHMS["tree"], tune="search", seconds=1e-9, note=notes.append)(
-        dataset, dataset, 0
-    )
+    Pipeline(ALGORITHMS["tree"], tune="search", seconds=1e-9, warn=notes.append)(dataset, 0)
     assert "ran out of time" in notes[0]
 
 
 def test_attacks_that_all_repeat_cannot_tune():
     dataset, notes = clouds(), []
     dataset.matrix[dataset.classes == 1] = 8
-    learner = Pipeline(ALGORITHMS["tree"], tune="grid", note=notes.append)(dataset, dataset, 0)
+    learner = Pipeline(ALGORITHMS["tree"], tune="grid", warn=notes.append)(dataset, 0)
     assert "was not tuned" in notes[0]
     assert learner.scores(np.float32([[8] * 4])) == 1
 
@@ -228,9 +226,7 @@ def test_validation_rows_reach_no_fitted_step():
         ratio=0.5,
         tune="grid",
     )
-    first, second = (
-        recipe.fit_function()(clouds(), clouds(gap=gap, seed=gap), 0) for gap in (1, 50)
-    )
+    first, second = (recipe.fit(clouds(), clouds(gap=gap, seed=gap)) for gap in (1, 50))
     assert first.parts() == second.parts()
 
 

@@ -122,7 +122,7 @@ def test_a_wrong_label_file_is_refused_with_its_line(tmp_path, text, cause):
         (lambda: office().filter(label="benign"), "0 malicious flows"),
     ],
 )
-def test_flows_that_cannot_teach_are_refused(flows, cause):
+def test_flows_that_cannot_train_a_model_are_refused(flows, cause):
     with pytest.raises(flowtactic.InputError, match=cause):
         flowtactic.train(flows())
 
@@ -159,7 +159,7 @@ def test_a_split_is_by_the_clock_unless_classes_share_no_period():
         open_labelled([pl.concat([office().filter(label="benign"), planted(0)])]), 0.7
     )
     assert how == "by time"
-    assert earlier.census["clock"].max() < later.census["clock"].min()
+    assert earlier.flow_counts["clock"].max() < later.flow_counts["clock"].min()
     apart = planted(0).with_columns(pl.col("ts").dt.offset_by("1y"))
     earlier, later, how = splits.by_time(
         open_labelled([office().filter(label="benign"), apart]), 0.7
@@ -177,8 +177,8 @@ def test_sampling_keeps_every_flow_of_a_rare_class():
 def test_a_threshold_keeps_to_its_budget(seed, budget):
     draw = rng(seed)
     truth, weights = draw.random(2000) < 0.3, draw.integers(1, 9, 2000).astype(float)
-    chances = (draw.beta(2, 5, 2000) + 0.3 * truth).clip(0.01, 0.99).round(2)
-    flagged = chances >= choose(chances, truth, ~truth, weights, budget)
+    probabilities = (draw.beta(2, 5, 2000) + 0.3 * truth).clip(0.01, 0.99).round(2)
+    flagged = probabilities >= choose(probabilities, truth, ~truth, weights, budget)
     assert np.average(flagged[~truth], weights=weights[~truth]) <= budget
     assert flagged.any()
 

@@ -41,7 +41,7 @@ def test_the_ensemble_study_drops_no_named_input(cli, tmp_path):
 
 @pytest.mark.parametrize("steps", [["svm", "under"], "SVM, under"])
 def test_a_recipe_takes_lists_and_text(steps):
-    assert Recipe(resample=steps).fit_function().resampling.methods == ("svm", "under")
+    assert Recipe(resample=steps).resample == ("svm", "under")
 
 
 @pytest.mark.parametrize(

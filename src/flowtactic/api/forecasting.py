@@ -9,7 +9,7 @@ from flowtactic import attack
 from flowtactic.engines.engine import each_input
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import StrPath
-from flowtactic.forecast import learners
+from flowtactic.forecast.learners import implementation
 from flowtactic.forecast.model import Forecaster
 from flowtactic.forecast.prediction import Prediction
 from flowtactic.forecast.reading import read_timeline
@@ -68,7 +68,7 @@ def train_forecaster(
     )
     if epochs < 1:
         raise FlowtacticError("train for at least one epoch")
-    learners.require(settings.learner)
+    implementation(settings.learner)  # reports a missing extra before any input is read
     rules = read_label_file(Path(label_file)) if label_file else None
     timeline, stats = read_timeline(
         _listed(inputs),
@@ -81,13 +81,13 @@ def train_forecaster(
     if rules is not None:
         timeline = apply_labels(timeline, rules)
         warn_of_unused(rule for rule in rules if not timeline.select(rule.covers.any()).item())
-    ledgers = [stats]
+    all_stats = [stats]
     if background is not None and (ordinary := _listed(background)):
         benign, stats = load(ordinary, labels=True, strict=strict, progress=progress)
-        timeline, ledgers = overlay(timeline, benign), [*ledgers, stats]
+        timeline, all_stats = overlay(timeline, benign), [*all_stats, stats]
     if horizon is None:
         settings = with_usual_horizon(timeline, settings)
-    files = [entry for each in ledgers for entry in each.files if entry.flows]
+    files = [entry for each in all_stats for entry in each.files if entry.flows]
     sources = [Source(PurePath(entry.name).name, entry.flows) for entry in files]
     effort = Effort(epochs=epochs)
     return train(timeline, settings, effort, sources=sources, best=best, progress=progress)

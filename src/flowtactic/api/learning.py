@@ -63,7 +63,9 @@ def train(
         request = Request(labels=True, features=True, mapping=layout, neighbours=True)
         blocks = chosen.gather([Feed(benign)], request, strict=strict, progress=progress)
         name = words.listing(names_of(benign))
-        ordinary = adaptation.screen(name, blocks, model, networks, progress, config.suppress)
+        ordinary = adaptation.remove_attacks(
+            name, blocks, model, networks, progress, config.suppress
+        )
     if labelled:
         also = (ordinary.name, ordinary.blocks) if ordinary else None
         flows = open_labelled(
@@ -77,7 +79,7 @@ def train(
         )
         model = trainer.train(flows, recipe, networks, progress)
     elif recipe.arima == "off":
-        model = trainer.with_manifest(model, arima="off")
+        model = model.with_manifest(arima="off")
     return adaptation.adapt(model, ordinary, recipe.budget) if ordinary else model
 
 

@@ -1,16 +1,37 @@
-"""Standard error: warnings, notices and progress."""
+"""Documents on standard output, and warnings, notices and progress on standard error."""
 
 import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flowtactic import words
+from flowtactic.files import Output, atomic_write
 from flowtactic.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from flowtactic.output.document import Document
 
 
 def say(text: str) -> None:
     print(words.printable(text), file=sys.stderr)
+
+
+def present(document: "Document", report: Path | None = None, *, show: bool = True) -> None:
+    """Write the document as a page, if a `report` is named, and print it."""
+    if report:
+        from flowtactic.output.html.document import render
+
+        with atomic_write(report, Output.REPORT) as stream:
+            stream.write(render(document).encode())
+    if show:
+        from rich.console import Console
+
+        from flowtactic.output import document_text
+
+        document_text.show(document, Console())
 
 
 class _Notices(logging.Handler):

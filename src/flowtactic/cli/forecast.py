@@ -2,21 +2,26 @@
 
 import io
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from flowtactic.cli.console import progress_bar, say
-from flowtactic.cli.options import Columns, Inputs, Label, LabelFile, Seed, Strict, table_mapping
+from flowtactic.cli.console import present, progress_bar, say
+from flowtactic.cli.options import (
+    Columns,
+    Inputs,
+    Label,
+    LabelFile,
+    Report,
+    Seed,
+    Strict,
+    table_mapping,
+)
 from flowtactic.cli.strays import check_strays
 from flowtactic.errors import FlowtacticError
-from flowtactic.files import Output, StrPath, atomic_write, check_output, check_report
+from flowtactic.files import Output, StrPath, check_output, check_report
 from flowtactic.forecast.settings import Group, Learner, Span
-
-if TYPE_CHECKING:
-    from flowtactic.output.document import Document
 
 app = typer.Typer(
     name="forecast",
@@ -24,21 +29,6 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-
-Report = Annotated[
-    Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")
-]
-
-
-class ScoreFormat(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-
-
-class RiskFormat(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    CSV = "csv"
 
 
 @app.command()
@@ -86,9 +76,9 @@ def train(
         ),
     ] = False,
     epochs: Annotated[int, typer.Option(help="The most epochs that a network trains for.")] = 40,
-    format: Annotated[ScoreFormat, typer.Option(help="How to print the scores.")] = (
-        ScoreFormat.TABLE
-    ),
+    format: Annotated[
+        Literal["table", "jsonl"], typer.Option(help="How to print the scores.")
+    ] = "table",
     report: Report = None,
     seed: Seed = 0,
     strict: Strict = False,
@@ -126,8 +116,8 @@ def train(
             progress=progress,
         )
     training.model.save(output)
-    _present(describe_training(training), report, show=format == ScoreFormat.TABLE)
-    if format == ScoreFormat.JSONL:
+    present(describe_training(training), report, show=format == "table")
+    if format == "jsonl":
         sys.stdout.write(training.scores.write_ndjson())
     say(f"Wrote the {training.model.settings.learner} forecaster to {output}.")
     say(f"Use it with: flowtactic forecast predict INPUT --model {output}")
@@ -137,7 +127,9 @@ def train(
 def predict(
     inputs: Inputs,
     model: Annotated[Path, typer.Option(metavar="FILE", help="From `forecast train`.")],
-    format: Annotated[RiskFormat, typer.Option(help="How to print the risk.")] = RiskFormat.TABLE,
+    format: Annotated[
+        Literal["table", "jsonl", "csv"], typer.Option(help="How to print the risk.")
+    ] = "table",
     every: Annotated[
         str | None,
         typer.Option(
@@ -164,26 +156,12 @@ def predict(
         prediction = predict_risk(
             inputs, model, mapping=table_mapping(None, column), strict=strict, progress=progress
         )
-    if report or format == RiskFormat.TABLE:
+    if report or format == "table":
         document = describe_risk(prediction, span.length if span else None)
-        _present(document, report, show=format == RiskFormat.TABLE)
-    if format != RiskFormat.TABLE:
+        present(document, report, show=format == "table")
+    if format != "table":
         rows = prediction.over_time(span.length) if span else prediction.risk
         # Through a buffer, since Polars would hide a closed pipe behind an error of its own.
         writer_for(Path(f"risk.{format}"))([rows], text := io.BytesIO())
         sys.stdout.buffer.write(text.getbuffer())
     say(prediction.summary)
-
-
-def _present(document: "Document", report: Path | None, *, show: bool) -> None:
-    if report:
-        from flowtactic.output.html.document import render
-
-        with atomic_write(report, Output.REPORT) as stream:
-            stream.write(render(document).encode())
-    if show:
-        from rich.console import Console
-
-        from flowtactic.output import document_text
-
-        document_text.show(document, Console())

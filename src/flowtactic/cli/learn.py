@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from flowtactic.cli.console import progress_bar, say
+from flowtactic.cli.console import present, progress_bar, say
 from flowtactic.cli.options import (
     Columns,
     ConfigFile,
@@ -21,7 +21,7 @@ from flowtactic.cli.options import (
 )
 from flowtactic.cli.recipe import takes_recipe
 from flowtactic.cli.strays import check_strays
-from flowtactic.files import Output, atomic_write, check_output, check_report
+from flowtactic.files import Output, check_output, check_report
 
 if TYPE_CHECKING:
     from flowtactic.training.recipe import Recipe
@@ -60,11 +60,7 @@ def train(
     recipe: "Recipe",
 ) -> None:
     """Train a model on labelled flows, or adapt one to your network with --benign."""
-    from rich.console import Console
-
     from flowtactic.api import learning
-    from flowtactic.output import document_text
-    from flowtactic.training.methods.members import with_members
     from flowtactic.training.model_card import describe_model
 
     check_strays(["--benign"], labelled or ())
@@ -86,7 +82,7 @@ def train(
             progress=progress,
         )
     model.save(output)
-    document_text.show(with_members(describe_model(model), model), Console())
+    present(describe_model(model))
     say(f"Wrote {output}. Use it with: flowtactic detect INPUT --model {output}")
 
 
@@ -121,11 +117,7 @@ def evaluate(
     recipe: "Recipe",
 ) -> None:
     """Score a model against labels, beside simple baselines, with a leak audit."""
-    from rich.console import Console
-
     from flowtactic.api import learning
-    from flowtactic.output import document_text
-    from flowtactic.output.html.document import render
 
     if report:
         check_report(report)
@@ -143,10 +135,6 @@ def evaluate(
             master=master,
             progress=progress,
         )
-    if report:
-        with atomic_write(report, Output.REPORT) as stream:
-            stream.write(render(evaluation.document()).encode())
+    present(evaluation.document(), report, show=format == "table")
     if format == "json":
         print(json.dumps(evaluation.to_dict(), indent=2))
-    else:
-        document_text.show(evaluation.document(), Console())

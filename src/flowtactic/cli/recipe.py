@@ -3,21 +3,18 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from flowtactic.cli.options import Seed
-
-if TYPE_CHECKING:
-    from flowtactic.training.recipe import Recipe
 
 
 def _list(about: str) -> Any:
     return typer.Option(metavar="LIST", help=about)
 
 
-def _recipe(
+def _options(
     features: Annotated[
         str, _list("Some of flow,signals,packet,table. Default: all that the inputs have.")
     ] = "",
@@ -64,33 +61,19 @@ def _recipe(
         float, typer.Option(help="The most time that a search takes for one learner.")
     ] = 60,
     seed: Seed = 0,
-) -> "Recipe":
-    from flowtactic.training.recipe import Recipe
-
-    return Recipe(
-        features=features,
-        arima=arima,
-        budget=budget,
-        seed=seed,
-        learner=learner.lower(),
-        members=members,
-        preprocess=preprocess,
-        resample=resample,
-        ratio=ratio,
-        k=k,
-        keep=keep,
-        tune=tune,
-        tune_seconds=tune_seconds,
-    )
+) -> None:
+    """Only its signature is used: an option for each field of `Recipe`."""
 
 
 def takes_recipe(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the options above in place of the command's `recipe` parameter."""
-    options, signature = inspect.signature(_recipe).parameters, inspect.signature(command)
+    options, signature = inspect.signature(_options).parameters, inspect.signature(command)
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        recipe = _recipe(**{name: given.pop(name) for name in options})
+        from flowtactic.training.recipe import Recipe
+
+        recipe = Recipe(**{name: given.pop(name) for name in options})
         command(**given, recipe=recipe)
 
     own = [each for each in signature.parameters.values() if each.name != "recipe"]

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from flowtactic import extras
-from flowtactic.cli.console import progress_bar, say
+from flowtactic.cli.console import present, progress_bar, say
 from flowtactic.cli.options import Engine, Inputs, Master, Seed
 from flowtactic.cli.strays import check_strays
 from flowtactic.files import Output, StrPath, check_output
-from flowtactic.progress import Progress
 
 if TYPE_CHECKING:
     from flowtactic.studies.results import Study
@@ -29,13 +28,21 @@ Out = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="The folder for results.csv and report.html.")
 ]
 Quick = Annotated[bool, typer.Option("--quick", help="A smaller run, to try the study out.")]
+PaperEffort = Annotated[
+    bool, typer.Option("--paper-effort", help="Take none of the study's short cuts: hours.")
+]
+Effort = TypeVar("Effort")
 
 
-def run_study(work: Callable[[Progress], "Study"], inputs: Iterable[StrPath], out: Path) -> None:
+def _effort(quick: bool, paper_effort: bool, *choices: Effort) -> Effort:
+    """The standard, quick or paper's effort, given in that order."""
+    if quick and paper_effort:
+        raise typer.BadParameter("--quick and --paper-effort exclude each other")
+    return choices[quick + 2 * paper_effort]
+
+
+def run_study(work: Callable[..., "Study"], inputs: Iterable[StrPath], out: Path) -> None:
     """Check the outputs, do the work, write its files and print its main sections."""
-    from rich.console import Console
-
-    from flowtactic.output import document_text
     from flowtactic.studies import results
 
     inputs, existed = list(inputs), out.exists()
@@ -44,14 +51,14 @@ def run_study(work: Callable[[Progress], "Study"], inputs: Iterable[StrPath], ou
     check_output(out / results.REPORT, Output.REPORT, inputs)
     try:
         with progress_bar() as progress:
-            study = work(progress)
+            study = work(progress=progress)
             progress("Writing", None)
             results.write(study, out)
     finally:
         if not existed:
             with suppress(OSError):
                 out.rmdir()  # succeeds only when a failed run left it empty
-    document_text.show(study.document, Console())
+    present(study.document)
     say(f"Wrote {out / results.RESULTS} and {out / results.REPORT}.")
 
 
@@ -64,8 +71,7 @@ def hybrid(
     from flowtactic.engines.engine import spark_for
     from flowtactic.studies.hybrid.study import run
 
-    work = partial(run, inputs, quick=quick, spark=spark_for(engine, master))
-    run_study(lambda progress: work(progress=progress), inputs, out)
+    run_study(partial(run, inputs, quick=quick, spark=spark_for(engine, master)), inputs, out)
 
 
 @app.command()
@@ -73,12 +79,7 @@ def forecast(
     inputs: Inputs,
     out: Out,
     quick: Quick = False,
-    paper_effort: Annotated[
-        bool,
-        typer.Option(
-            "--paper-effort", help="The paper's five folds, batches and 40 epochs: hours."
-        ),
-    ] = False,
+    paper_effort: PaperEffort = False,
     seed: Seed = 0,
 ) -> None:
     """Forecast whether an attack comes next, on labelled flows with times."""
@@ -87,22 +88,7 @@ def forecast(
     from flowtactic.studies.forecast.study import run
 
     budget = _effort(quick, paper_effort, plan.STANDARD, plan.QUICK, plan.PAPER)
-    run_study(
-        lambda progress: run(inputs, budget=budget, seed=seed, progress=progress), inputs, out
-    )
-
-
-PaperEffort = Annotated[
-    bool, typer.Option("--paper-effort", help="Take none of the study's short cuts: hours.")
-]
-Effort = TypeVar("Effort")
-
-
-def _effort(quick: bool, paper_effort: bool, *choices: Effort) -> Effort:
-    """The standard, quick or paper's effort, given in that order."""
-    if quick and paper_effort:
-        raise typer.BadParameter("--quick and --paper-effort exclude each other")
-    return choices[quick + 2 * paper_effort]
+    run_study(partial(run, inputs, budget=budget, seed=seed), inputs, out)
 
 
 @app.command()
@@ -126,7 +112,7 @@ def resampling(
 
     effort = _effort(quick, paper_effort, runs.STANDARD, runs.QUICK, runs.PAPER)
     work = partial(run, inputs, tactics=tactic or (), effort=effort, seed=seed, folder=out)
-    run_study(lambda progress: work(progress=progress), inputs, out)
+    run_study(work, inputs, out)
 
 
 @app.command()
@@ -144,8 +130,7 @@ def preprocessing(
     from flowtactic.studies.preprocessing.study import run
 
     effort = _effort(quick, paper_effort, scenarios.STANDARD, scenarios.QUICK, scenarios.PAPER)
-    work = partial(run, inputs, effort=effort, seed=seed, folder=out)
-    run_study(lambda progress: work(progress=progress), inputs, out)
+    run_study(partial(run, inputs, effort=effort, seed=seed, folder=out), inputs, out)
 
 
 @app.command()
@@ -177,4 +162,4 @@ def ensemble(
     from flowtactic.studies.ensemble.study import run
 
     work = partial(run, inputs, benign=benign, malicious=malicious, quick=quick, seed=seed)
-    run_study(lambda progress: work(folder=out, progress=progress), everything, out)
+    run_study(partial(work, folder=out), everything, out)

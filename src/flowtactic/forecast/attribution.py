@@ -4,15 +4,16 @@ import numpy as np
 import polars as pl
 
 from flowtactic.forecast.model import Forecaster, Forecasts
-from flowtactic.forecast.windows import Rows, Windows
+from flowtactic.forecast.windows import Windows
+from flowtactic.models.arrays import Indices
 
 _MOST_HOSTS = 3
 # Each window is copied once for each source in it; this bounds the copies.
 _MOST_STEPS = 1_000_000
 
 
-def flows_behind(model: Forecaster, forecasts: Forecasts, rows: Rows) -> pl.DataFrame:
-    """The flows of the sources that most raised the forecast at each row, the chief source first.
+def flows_behind(model: Forecaster, forecasts: Forecasts, rows: Indices) -> pl.DataFrame:
+    """The flows of the sources that most raised the forecast at each row, strongest first.
 
     The columns are `rise` (the row), `place` (in the timeline), `orig_h`, and `without`: the risk
     with that source's flows taken out of the window.
@@ -22,7 +23,7 @@ def flows_behind(model: Forecaster, forecasts: Forecasts, rows: Rows) -> pl.Data
     return pl.concat(_attribute(model, forecasts, piece) for piece in pieces)
 
 
-def _attribute(model: Forecaster, forecasts: Forecasts, rows: Rows) -> pl.DataFrame:
+def _attribute(model: Forecaster, forecasts: Forecasts, rows: Indices) -> pl.DataFrame:
     windows = forecasts.windows[rows]
     steps = windows.steps()
     members = pl.DataFrame({"rise": rows.repeat(windows.size), "row": steps.ravel()})

@@ -9,7 +9,8 @@ import polars.selectors as cs
 
 from flowtactic import words
 from flowtactic.errors import InputError
-from flowtactic.forecast.windows import FULL_SCALE, Flags, Floats, Matrix
+from flowtactic.forecast.windows import FULL_SCALE, Quantised
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.schema import FLOW, MINUTE, SECOND, TABLE_PREFIX
 
 # No feature looks further back than this.
@@ -99,11 +100,11 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     def width(self) -> int:
         return len(self.values) or 1
 
-    def encode(self, measured: pl.Series) -> Matrix:
+    def encode(self, measured: pl.Series) -> Quantised:
         if self.values:
             text = measured.cast(pl.String).fill_null("")
-            marks = np.column_stack([(text == value).to_numpy() for value in self.values])
-            return marks.astype(np.uint16) * np.uint16(FULL_SCALE)
+            one_hot = np.column_stack([(text == value).to_numpy() for value in self.values])
+            return one_hot.astype(np.uint16) * np.uint16(FULL_SCALE)
         scaled = (_numbers(measured, self.log) - self.low) / (self.high - self.low)
         return np.asarray(np.rint(scaled.clip(0, 1) * FULL_SCALE), np.uint16)[:, None]
 
@@ -126,7 +127,7 @@ def fit(timeline: pl.DataFrame, names: Sequence[str], *, log: bool = True) -> li
     return fitted
 
 
-def encode(timeline: pl.DataFrame, features: Sequence[Feature]) -> Matrix:
+def encode(timeline: pl.DataFrame, features: Sequence[Feature]) -> Quantised:
     known = {*_OWN, *_CONTEXT, *timeline.columns}
     if missing := [each.name for each in features if each.name not in known]:
         raise InputError(
@@ -141,7 +142,7 @@ def encode(timeline: pl.DataFrame, features: Sequence[Feature]) -> Matrix:
     return matrix
 
 
-def anova(columns: Matrix, truth: Flags) -> Floats:
+def anova(columns: Quantised, truth: Mask) -> Floats:
     """The F statistic of each column, for two classes."""
     from scipy.stats import f_oneway
 
@@ -150,7 +151,7 @@ def anova(columns: Matrix, truth: Flags) -> Floats:
     return np.nan_to_num(np.asarray(statistic, np.float64))
 
 
-def best(features: Sequence[Feature], rows: Matrix, truth: Flags, count: int) -> list[Feature]:
+def best(features: Sequence[Feature], rows: Quantised, truth: Mask, count: int) -> list[Feature]:
     """The features with the highest F, in their old order. Text counts as its best column."""
     step = -(-len(rows) // _MOST_RANKED)
     starts = np.cumsum([0, *(each.width for each in features[:-1])])

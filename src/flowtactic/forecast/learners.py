@@ -4,8 +4,9 @@ from typing import Protocol
 
 from flowtactic import extras
 from flowtactic.forecast.settings import Effort, Learner, Settings
-from flowtactic.forecast.windows import Examples, Floats, Windows
+from flowtactic.forecast.windows import Examples, Windows
 from flowtactic.models.archive import Parts
+from flowtactic.models.arrays import Floats
 from flowtactic.progress import Progress
 
 
@@ -16,31 +17,27 @@ class Scorer(Protocol):
     def parts(self) -> Parts: ...
 
 
-def require(learner: Learner) -> None:
-    if learner != Learner.TREES:
-        extras.require("deep", f"the {learner} forecaster")
+class Implementation(Protocol):
+    def fit(
+        self,
+        training: Examples,
+        validation: Examples,
+        settings: Settings,
+        effort: Effort,
+        progress: Progress,
+    ) -> Scorer:
+        """Validation windows stop the training early, if they hold both classes."""
+
+    def load(self, parts: Parts, settings: Settings, width: int) -> Scorer: ...
 
 
-def fit(
-    training: Examples, validation: Examples, settings: Settings, effort: Effort, progress: Progress
-) -> Scorer:
-    """Validation windows stop the training early, if they hold both classes."""
-    require(settings.learner)
-    if settings.learner == Learner.TREES:
-        from flowtactic.forecast.trees import Trees
+def implementation(learner: Learner) -> Implementation:
+    """The module for a learner. Each is imported only here, since its library is slow to load."""
+    if learner == Learner.TREES:
+        from flowtactic.forecast import trees
 
-        return Trees.fit(training, validation, settings.seed, progress)
-    from flowtactic.forecast.network_training import fit_network
+        return trees
+    extras.require("deep", f"the {learner} forecaster")
+    from flowtactic.forecast import network
 
-    return fit_network(training, validation, settings, effort, progress)
-
-
-def load(parts: Parts, settings: Settings, width: int) -> Scorer:
-    require(settings.learner)
-    if settings.learner == Learner.TREES:
-        from flowtactic.forecast.trees import Trees
-
-        return Trees.load(parts, width)
-    from flowtactic.forecast.network import Network
-
-    return Network.load(parts, settings.learner, width)
+    return network

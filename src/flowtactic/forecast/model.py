@@ -12,8 +12,9 @@ from flowtactic.forecast import features, learners
 from flowtactic.forecast.features import Feature
 from flowtactic.forecast.settings import Settings
 from flowtactic.forecast.timeline import in_end_order
-from flowtactic.forecast.windows import Floats, Sequences, Windows
+from flowtactic.forecast.windows import Sequences, Windows
 from flowtactic.models import archive
+from flowtactic.models.arrays import Floats
 from flowtactic.models.calibration import Calibration
 from flowtactic.progress import Progress, no_progress
 from flowtactic.schema import TABLE_PREFIX
@@ -57,7 +58,7 @@ class Forecaster:
     @property
     def history(self) -> timedelta:
         """A forecast or warning depends on no flow that ended longer ago than this."""
-        # A rise looks back over earlier forecasts, each over a window, each flow over its context.
+        # A warning depends on earlier forecasts, those on their windows, and those on the features.
         return timedelta(seconds=2 * self.settings.memory, microseconds=features.LOOKBACK)
 
     @property
@@ -83,7 +84,8 @@ class Forecaster:
         manifest, parts = archive.read_archive(Path(path), ForecastManifest)
         width = sum(each.width for each in manifest.encoding)
         with archive.unpacking(Path(path)):
-            return cls(manifest, learners.load(parts, manifest.settings, width))
+            load = learners.implementation(manifest.settings.learner).load
+            return cls(manifest, load(parts, manifest.settings, width))
 
     def __repr__(self) -> str:
         settings = self.settings

@@ -6,20 +6,30 @@ of the W windows that hold it.
 
 import numpy as np
 import torch
+from scipy.special import logit
 from torch import Tensor, nn
 from torch.nn import functional
 
-from flowtactic.forecast.settings import Learner
-from flowtactic.forecast.windows import FULL_SCALE, Floats, Windows
+from flowtactic.forecast.settings import Effort, Learner, Settings
+from flowtactic.forecast.windows import FULL_SCALE, Examples, Windows
 from flowtactic.models.archive import Parts
-from flowtactic.models.learners.tensors import load_weights, save_weights
+from flowtactic.models.arrays import Floats
+from flowtactic.models.learners.pytorch import (
+    Batches,
+    best_device,
+    load_weights,
+    save_weights,
+    train,
+)
 from flowtactic.progress import Progress, no_progress
 
 _PART = "network.safetensors"
 # The paper gives no sizes.
 _CHANNELS, _UNITS = 16, 32
-# Flows in one batch of windows. More no longer fit a CPU's cache.
+# Flows in one batch of windows. More would overflow the CPU's cache.
 _BATCH_STEPS = 12_800
+_RATE, _WEIGHT_DECAY = 1e-3, 1e-5
+_UNVALIDATED_EPOCHS = 10
 
 
 class Network(nn.Module):
@@ -48,7 +58,7 @@ class Network(nn.Module):
 
     def forward(self, copies: Tensor) -> Tensor:
         """Log odds for windows given in full, as (windows, steps, features)."""
-        return self._follow(self.embed(copies.flatten(0, 1)).unflatten(0, copies.shape[:2]))
+        return self._head(self.embed(copies.flatten(0, 1)).unflatten(0, copies.shape[:2]))
 
     def odds(self, windows: Windows) -> Tensor:
         """The same log odds, with each distinct flow embedded once."""
@@ -57,17 +67,17 @@ class Network(nn.Module):
         flows[rows < 0] = 0
         device = self.output.weight.device
         embedded = self.embed(torch.from_numpy(flows).to(device))
-        return self._follow(functional.embedding(torch.from_numpy(places).to(device), embedded))
+        return self._head(functional.embedding(torch.from_numpy(places).to(device), embedded))
 
-    def _follow(self, steps: Tensor) -> Tensor:
+    def _head(self, steps: Tensor) -> Tensor:
         if self.learner == Learner.CNN:
             steps = steps.relu()
             summary = torch.cat([steps[:, -1], steps.mean(1)], 1)
         else:
             states, _ = self.first(steps)
             if self.learner == Learner.ATTENTION:
-                head = states.unsqueeze(1)
-                attended = functional.scaled_dot_product_attention(head, head, head).squeeze(1)
+                query = states.unsqueeze(1)
+                attended = functional.scaled_dot_product_attention(query, query, query).squeeze(1)
                 states, _ = self.second(torch.cat([states, attended], 2))
             summary = states[:, -1]
         odds: Tensor = self.output(summary).squeeze(1)
@@ -85,8 +95,40 @@ class Network(nn.Module):
     def parts(self) -> Parts:
         return {_PART: save_weights(self)}
 
-    @classmethod
-    def load(cls, parts: Parts, learner: Learner, width: int) -> "Network":
-        network = cls(learner, width)
-        load_weights(network, parts[_PART])
-        return network
+
+def load(parts: Parts, settings: Settings, width: int) -> Network:
+    network = Network(settings.learner, width)
+    load_weights(network, parts[_PART])
+    return network
+
+
+def fit(
+    training: Examples, validation: Examples, settings: Settings, effort: Effort, progress: Progress
+) -> Network:
+    rng, count = np.random.default_rng(settings.seed), len(training.truth)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings.seed)
+        network = Network(settings.learner, training.windows.matrix.shape[1])
+    # Starting from the base rate saves the epochs that would go into finding it.
+    nn.init.constant_(network.output.bias, logit(training.truth.mean()))
+    network.to(best_device())
+    stopping = validation.sample(effort.windows, rng)
+
+    def epoch(number: int) -> Batches:
+        runs = rng.permutation(-(-count // effort.run))
+        order = (runs[:, None] * effort.run + np.arange(effort.run)).ravel()
+        order = order[order < count][: effort.windows]
+        for start in range(0, len(order), effort.batch):
+            progress(f"Training, epoch {number + 1}", start / len(order))
+            windows, truth = training.take(np.sort(order[start : start + effort.batch]))
+            yield network.odds(windows), truth
+
+    def loss() -> float:
+        scores = network.score(stopping.windows).clip(1e-7, 1 - 1e-7)
+        return -float(np.log(np.where(stopping.truth, scores, 1 - scores)).mean())
+
+    validated = validation.has_both_classes
+    epochs = range(effort.epochs if validated else min(effort.epochs, _UNVALIDATED_EPOCHS))
+    optimiser = torch.optim.Adam(network.parameters(), _RATE, weight_decay=_WEIGHT_DECAY)
+    train(network, optimiser, map(epoch, epochs), loss if validated else None, effort.patience)
+    return network

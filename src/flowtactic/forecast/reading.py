@@ -48,7 +48,7 @@ def read_timeline(
         )
     if has_coarse_clock(rows):
         rows = as_logged(rows)
-    # The table's columns stay behind while the rest is merged and sorted, which copies it.
+    # Merging and sorting copy every column, so the table's many columns are gathered afterwards.
     flows = in_end_order(drop_repeats(rows.select(~_TABLE).with_row_index("row")))
     stats.duplicates = rows.height - flows.height
     rows = rows.select(_TABLE)

@@ -88,7 +88,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def quiet(self) -> Span:
-        """How long a spell without attack flows makes the next one an onset."""
+        """An attack flow is an onset if none came in this span before it."""
         least = 60 if self.horizon.timed else 10
         return Span(max(self.horizon.length, least), self.horizon.timed)
 
@@ -99,7 +99,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Effort(NamedTuple):
-    """How hard a network trains. The defaults suit a CPU."""
+    """A network's training settings. The defaults suit a CPU."""
 
     epochs: int = 40
     patience: int = 5

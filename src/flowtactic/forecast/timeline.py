@@ -6,8 +6,8 @@ from flowtactic.schema import DAY, FLOW, SECOND
 
 START = pl.col("ts").dt.epoch("us")
 # A damaged duration must not overflow the clock.
-_HELD = (pl.col("duration").fill_nan(0).fill_null(0) * SECOND).clip(0, 366 * DAY)
-_END = START + _HELD.round().cast(pl.Int64)
+_DURATION = (pl.col("duration").fill_nan(0).fill_null(0) * SECOND).clip(0, 366 * DAY)
+_END = START + _DURATION.round().cast(pl.Int64)
 
 
 def has_coarse_clock(flows: pl.DataFrame) -> bool:

@@ -7,9 +7,11 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
-from flowtactic.forecast.windows import Examples, Floats, Windows
+from flowtactic.forecast.settings import Effort, Settings
+from flowtactic.forecast.windows import Examples, Windows
 from flowtactic.models import tree_file
 from flowtactic.models.archive import Parts
+from flowtactic.models.arrays import Floats
 from flowtactic.progress import Progress, no_progress
 
 _LENGTHS = (1, 5)
@@ -17,7 +19,7 @@ _CHUNK_ROWS = 20_000
 _BINS = 64
 # Trees gain little from more windows than this, and their summaries are copies.
 _MOST_WINDOWS = 300_000
-_ROUNDS, _UNCHECKED_ROUNDS, _PATIENCE = 400, 60, 20
+_ROUNDS, _UNVALIDATED_ROUNDS, _PATIENCE = 400, 60, 20
 _PARAMETERS = {
     "objective": "binary:logistic",
     "max_depth": 4,
@@ -44,36 +46,9 @@ def summaries(windows: Windows) -> Iterator[NDArray[np.float32]]:
         yield np.concatenate(means, axis=1, dtype=np.float32)
 
 
-def _table(
-    examples: Examples, rng: np.random.Generator, like: xgboost.DMatrix | None = None
-) -> xgboost.DMatrix:
-    windows, truth = examples.take(examples.windows.sample(_MOST_WINDOWS, rng))
-    rows = np.concatenate(list(summaries(windows)))
-    return xgboost.QuantileDMatrix(rows, truth, max_bin=_BINS, ref=like)
-
-
 @dataclass(frozen=True)
 class Trees:
     booster: xgboost.Booster
-
-    @classmethod
-    def fit(
-        cls, training: Examples, validation: Examples, seed: int, progress: Progress = no_progress
-    ) -> "Trees":
-        progress("Growing trees", None)
-        rng, parameters = np.random.default_rng(seed), _PARAMETERS | {"seed": seed}
-        rows = _table(training, rng)
-        if not validation.has_both_classes:
-            return cls(xgboost.train(parameters, rows, _UNCHECKED_ROUNDS))
-        booster = xgboost.train(
-            parameters,
-            rows,
-            _ROUNDS,
-            evals=[(_table(validation, rng, rows), "validation")],
-            early_stopping_rounds=_PATIENCE,
-            verbose_eval=False,
-        )
-        return cls(booster[: booster.best_iteration + 1])
 
     def score(self, windows: Windows, progress: Progress = no_progress) -> Floats:
         scores, done = np.empty(len(windows)), 0
@@ -84,11 +59,32 @@ class Trees:
         return scores
 
     def parts(self) -> Parts:
-        return {tree_file.PART: tree_file.pack(self.booster)}
+        return tree_file.pack(self.booster)
 
-    @classmethod
-    def load(cls, parts: Parts, width: int) -> "Trees":
-        booster = tree_file.unpack(parts[tree_file.PART])
-        if booster.num_features() != width * (len(_LENGTHS) + 1):
-            raise ValueError("the trees do not fit the features")
-        return cls(booster)
+
+def load(parts: Parts, settings: Settings, width: int) -> Trees:
+    booster = tree_file.unpack(parts)
+    if booster.num_features() != width * (len(_LENGTHS) + 1):
+        raise ValueError("the trees do not fit the features")
+    return Trees(booster)
+
+
+def fit(
+    training: Examples, validation: Examples, settings: Settings, effort: Effort, progress: Progress
+) -> Trees:
+    progress("Growing trees", None)
+    rng, parameters = np.random.default_rng(settings.seed), _PARAMETERS | {"seed": settings.seed}
+
+    def table(examples: Examples, like: xgboost.DMatrix | None = None) -> xgboost.DMatrix:
+        windows, truth = examples.sample(_MOST_WINDOWS, rng)
+        rows = np.concatenate(list(summaries(windows)))
+        return xgboost.QuantileDMatrix(rows, truth, max_bin=_BINS, ref=like)
+
+    rows = table(training)
+    if not validation.has_both_classes:
+        return Trees(xgboost.train(parameters, rows, _UNVALIDATED_ROUNDS))
+    evals = [(table(validation, rows), "validation")]
+    booster = xgboost.train(
+        parameters, rows, _ROUNDS, evals=evals, early_stopping_rounds=_PATIENCE, verbose_eval=False
+    )
+    return Trees(booster[: booster.best_iteration + 1])

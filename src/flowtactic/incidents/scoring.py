@@ -58,11 +58,11 @@ class Scorer:
 
     def score(self, block: pl.DataFrame) -> pl.DataFrame:
         """The flows with `score`, `predicted_tactics` and `incident_id`."""
-        verdicts = self.membership(block).hstack(self.classifier.judge(block))
+        verdicts = self.membership(block).hstack(self.classifier.predict(block))
         return block.with_columns(
             verdicts.select(
                 score=pl.max_horizontal("score", "incident_score").round(4)
             ).to_series(),
-            predicted_tactics=targets.spelt(verdicts["tactics"] | verdicts["incident_tactics"]),
+            predicted_tactics=targets.as_text(verdicts["tactics"] | verdicts["incident_tactics"]),
             incident_id=verdicts["incident_id"],
         )

@@ -1,1 +1,1 @@
-"""The learned tactic classifier."""
+"""The tactic classifier: its features, its learners and its file."""

@@ -35,8 +35,7 @@ class Source(msgspec.Struct, frozen=True):
 
     name: str
     flows: int
-    # A few of its start times, in microseconds, by which an evaluation can tell that it is being
-    # run on training data.
+    # A sample of its start times, in microseconds, by which an evaluation detects training data.
     marks: tuple[int, ...] = ()
 
 

@@ -7,8 +7,7 @@ import xgboost
 
 from flowtactic.models import tree_file
 from flowtactic.models.archive import Parts
-from flowtactic.models.calibration import Floats
-from flowtactic.models.encoding import Matrix
+from flowtactic.models.arrays import Floats, Matrix
 from flowtactic.models.learner import Dataset
 
 
@@ -25,16 +24,15 @@ class Boosted:
         return Boosted(self.booster[:trees])
 
     def parts(self) -> Parts:
-        return {tree_file.PART: tree_file.pack(self.booster)}
+        return tree_file.pack(self.booster)
 
 
 def load(parts: Parts) -> Boosted:
-    return Boosted(tree_file.unpack(parts[tree_file.PART]))
+    return Boosted(tree_file.unpack(parts))
 
 
 def fit(
     training: Dataset,
-    validation: Dataset,
     seed: int,
     *,
     trees: int = 40,
@@ -43,9 +41,9 @@ def fit(
     columns: float = 0.6,
     reg_lambda: float = 1.0,
 ) -> Boosted:
-    """`columns` is the share of features offered at each split, so that no one of them rules.
+    """`columns` is the share of features offered at each split, so that none dominates.
 
-    `caution` is the L2 penalty, which keeps a leaf of a few rows from saying much.
+    `reg_lambda` is the L2 penalty, which shrinks the leaves that hold few rows.
     """
     settings = {
         "objective": "binary:logistic",

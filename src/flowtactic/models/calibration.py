@@ -1,16 +1,16 @@
-"""Platt scaling: from a learner's raw scores to probabilities that come true as often as stated."""
+"""Platt scaling: from a learner's raw scores to calibrated probabilities."""
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from flowtactic.models.arrays import Floats
 
-_SUREST = 1e-7
+_EPSILON = 1e-7
 
 
 def log_odds(probabilities: ArrayLike) -> Floats:
-    clipped = np.clip(np.asarray(probabilities, np.float64), _SUREST, 1 - _SUREST)
+    clipped = np.clip(np.asarray(probabilities, np.float64), _EPSILON, 1 - _EPSILON)
     return np.log(clipped / (1 - clipped))
 
 
@@ -41,8 +41,8 @@ class Calibration(msgspec.Struct, frozen=True):
         target = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
         weight = weight / min(positives, negatives)
 
-        def loss(line: Floats) -> tuple[float, Floats]:
-            fitted = line[0] * odds + line[1]
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            fitted = parameters[0] * odds + parameters[1]
             error = weight * (logistic(fitted) - target)
             total = (weight * (np.logaddexp(0, fitted) - target * fitted)).sum()
             return float(total), np.array([(error * odds).sum(), error.sum()])

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from flowtactic.errors import InputError
 from flowtactic.models import features
-from flowtactic.models.calibration import Floats
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.models.model import Model
 from flowtactic.signals.flows import TIME, keys
 
@@ -42,7 +41,7 @@ class Classifier:
     # The signals of each channel that the model may judge. None where the input has no addresses.
     signals: pl.DataFrame | None
     # A row for each of those channels, where the model reads nothing else.
-    chances: Floats | None = None
+    by_channel: Floats | None = None
 
     @classmethod
     def bind(cls, model: Model, channels: pl.DataFrame | None) -> "Classifier":
@@ -50,39 +49,39 @@ class Classifier:
             return cls(model, None)
         if model.per_flow:
             return cls(model, features.signal_table(channels, model.manifest.features))
-        doubtful = channels.filter(~pl.col("plain"), ~pl.col("usual"))
-        signals = features.signal_table(doubtful, model.manifest.features)
+        candidates = channels.filter(~pl.col("plain"), ~pl.col("usual"))
+        signals = features.signal_table(candidates, model.manifest.features)
         return cls(model, signals, model.probabilities(signals))
 
     def probabilities(self, block: pl.DataFrame) -> Floats:
         """A row for each flow, before any gate."""
-        if self.signals is None or self.chances is None:
+        if self.signals is None or self.by_channel is None:
             return self.model.probabilities(self._rows(block))
         places = self.signals.select("channel").with_row_index("place")
         flows = block.select(channel=keys()["channel"])
         place = flows.join(places, on="channel", how="left", maintain_order="left")["place"]
-        with_zeros = np.vstack([self.chances, np.zeros(self.chances.shape[1])])
-        return np.asarray(with_zeros[place.fill_null(len(self.chances)).to_numpy()])
+        with_zeros = np.vstack([self.by_channel, np.zeros(self.by_channel.shape[1])])
+        return np.asarray(with_zeros[place.fill_null(len(self.by_channel)).to_numpy()])
 
-    def passes(self, block: pl.DataFrame) -> NDArray[np.bool]:
+    def passes(self, block: pl.DataFrame) -> Mask:
         gate = self.model.manifest.gate
         return gate.passes(block) if gate else np.ones(block.height, bool)
 
-    def judge(self, block: pl.DataFrame) -> pl.DataFrame:
+    def predict(self, block: pl.DataFrame) -> pl.DataFrame:
         """Each flow's `score` and `tactics`."""
         return self._verdicts(self.probabilities(block) * self.passes(block)[:, None])
 
     def flagged_channels(self, channels: pl.DataFrame) -> pl.DataFrame:
         """What `flagged_flows` would merge to, without a pass over the flows."""
         assert self.signals is not None
-        assert self.chances is not None
-        flagged = self.signals.hstack(self._verdicts(self.chances)).filter(pl.col("tactics") > 0)
+        assert self.by_channel is not None
+        flagged = self.signals.hstack(self._verdicts(self.by_channel)).filter(pl.col("tactics") > 0)
         totals = channels.select("channel", flagged="flows", since="first", until="last")
         return flagged.join(totals, on="channel")
 
     def flagged_flows(self, block: pl.DataFrame) -> pl.DataFrame:
-        """For each channel and verdict: how many flows, when, and the surest one's features."""
-        verdicts = self.judge(block)
+        """For each channel and verdict: how many flows, when, and the top one's features."""
+        verdicts = self.predict(block)
         hit = verdicts["tactics"] > 0
         block = block.filter(hit)
         places = block.select(
@@ -93,15 +92,15 @@ class Classifier:
     def _rows(self, block: pl.DataFrame) -> pl.DataFrame:
         return feature_rows(block, self.signals, self.model.manifest.features)
 
-    def _verdicts(self, chances: Floats) -> pl.DataFrame:
-        return pl.DataFrame({"score": chances.max(axis=1), "tactics": self.model.verdicts(chances)})
+    def _verdicts(self, scores: Floats) -> pl.DataFrame:
+        return pl.DataFrame({"score": scores.max(axis=1), "tactics": self.model.verdicts(scores)})
 
 
 def merge_flagged(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     flagged = pl.concat(tables)
     counts = ("flagged", "since", "until")
     # The hash settles ties in a way that depends on neither row order nor blocks.
-    surest = flagged.sort("score", pl.struct(pl.exclude("channel", *counts)).hash())
-    return surest.group_by("channel", "tactics").agg(
+    ranked = flagged.sort("score", pl.struct(pl.exclude("channel", *counts)).hash())
+    return ranked.group_by("channel", "tactics").agg(
         pl.sum("flagged"), pl.min("since"), pl.max("until"), pl.exclude(counts).last()
     )

@@ -3,10 +3,8 @@
 import msgspec
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-# A row for each flow. NaN marks a missing value.
-Matrix = NDArray[np.float32]
+from flowtactic.models.arrays import Matrix
 
 _MOST_CATEGORIES = 80
 _LARGEST = float(np.finfo(np.float32).max)
@@ -26,11 +24,6 @@ class Encoding(msgspec.Struct, frozen=True):
             common = counts.sort("count", "value", descending=True).head(_MOST_CATEGORIES)
             categories[column.name] = tuple(sorted(common["value"]))
         return cls(tuple(name for name in rows.columns if name not in categories), categories)
-
-    @property
-    def names(self) -> list[str]:
-        pairs = ((name, value) for name, values in self.categories.items() for value in values)
-        return [*self.numbers, *(f"{name}={value}" for name, value in pairs)]
 
     def matrix(self, rows: pl.DataFrame) -> Matrix:
         columns = [

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flowtactic.models.calibration import Floats, log_odds
+from flowtactic.models.arrays import Floats
+from flowtactic.models.calibration import log_odds
 from flowtactic.models.features import in_words
 from flowtactic.models.model import Model
 

@@ -3,7 +3,8 @@
 import msgspec
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from flowtactic.models.arrays import Mask
 
 _SIZE = pl.col("orig_bytes").fill_null(0).cast(pl.Float64).log1p()
 # A forecast that is never updated has settled long before this.
@@ -25,5 +26,5 @@ class Gate(msgspec.Struct, frozen=True):
         error = np.abs(sizes - fit.forecasts(sizes, sizes[0])).mean()
         return cls(fit.order, float(fit.ahead(sizes, _STEPS)[-1]), float(error))
 
-    def passes(self, flows: pl.DataFrame) -> NDArray[np.bool]:
+    def passes(self, flows: pl.DataFrame) -> Mask:
         return flows.select((_SIZE - self.forecast).abs() > self.error).to_series().to_numpy()

@@ -11,10 +11,7 @@ from numpy.typing import NDArray
 
 from flowtactic import extras
 from flowtactic.models.archive import Parts
-from flowtactic.models.calibration import Floats
-from flowtactic.models.encoding import Matrix
-
-Places = NDArray[np.intp]
+from flowtactic.models.arrays import Floats, Indices, Mask, Matrix
 
 # For each learner's name: the module whose `load` opens its parts, and the extra that it needs.
 LOADERS = {
@@ -35,7 +32,7 @@ class Dataset:
 
     matrix: Matrix
     # A column for each target. A row with none is benign.
-    truth: NDArray[np.bool]
+    truth: Mask
     weights: Floats
 
     @classmethod
@@ -49,11 +46,11 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.matrix)
 
-    def take(self, rows: Places | NDArray[np.bool]) -> "Dataset":
+    def take(self, rows: Indices | Mask) -> "Dataset":
         return Dataset(self.matrix[rows], self.truth[rows], self.weights[rows])
 
     @property
-    def classes(self) -> Places:
+    def classes(self) -> Indices:
         """Each row's set of targets, as the bits of a number. Benign is 0."""
         return np.asarray(self.truth @ (1 << np.arange(self.truth.shape[1])))
 
@@ -80,8 +77,8 @@ class Learner(Protocol):
     def parts(self) -> Parts: ...
 
 
-# Takes training rows, validation rows and a seed.
-FitFunction = Callable[[Dataset, Dataset, int], Learner]
+# Takes training rows and a seed.
+FitFunction = Callable[[Dataset, int], Learner]
 
 
 def require_libraries(name: str) -> None:

@@ -1,7 +1,8 @@
 """A trained tactic classifier, and its file."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,8 @@ from flowtactic import words
 from flowtactic.errors import InputError
 from flowtactic.files import StrPath
 from flowtactic.models import archive, features
-from flowtactic.models.calibration import Calibration, Floats
+from flowtactic.models.arrays import Floats
+from flowtactic.models.calibration import Calibration
 from flowtactic.models.encoding import Encoding
 from flowtactic.models.gate import Gate
 from flowtactic.models.learner import LOADERS, Learner, load_learner
@@ -49,7 +51,7 @@ class Manifest(archive.Manifest, frozen=True, kw_only=True):
     typical: dict[str, float | str | None]
     arima: ArimaUse
     gate: Gate | None = None
-    # Trained elsewhere and not on the user's own labels, so its word alone raises no alert.
+    # Trained elsewhere and not on the user's own labels, so its verdict alone raises no alert.
     general: bool = False
     home_net: tuple[str, ...] = ()
 
@@ -73,19 +75,28 @@ class Model:
     def probabilities(self, rows: pl.DataFrame) -> Floats:
         """For rows of features, a column for each of the manifest's targets."""
         targets = self.manifest.targets
-        chances = np.empty((rows.height, len(targets)))
+        result = np.empty((rows.height, len(targets)))
         for start in range(0, rows.height, _ROWS_AT_ONCE):
             span = slice(start, start + _ROWS_AT_ONCE)
             scores = self.learner.scores(self.manifest.encoding.matrix(rows[span]))
             for place, target in enumerate(targets):
-                chances[span, place] = target.calibration(scores[:, place])
-        return chances
+                result[span, place] = target.calibration(scores[:, place])
+        return result
 
     def verdicts(self, probabilities: Floats) -> NDArray[np.uint32]:
         """The tactics that reach their thresholds, as masks."""
         targets = self.manifest.targets
         flagged = probabilities >= [target.threshold for target in targets]
         return np.asarray(flagged @ np.array([mask_of([each.id]) for each in targets], np.uint32))
+
+    def with_manifest(self, **changes: object) -> "Model":
+        return replace(self, manifest=msgspec.structs.replace(self.manifest, **changes))
+
+    def with_min_thresholds(self, floors: Iterable[float]) -> "Model":
+        """Raise each target's threshold to its floor, where it is lower."""
+        pairs = zip(self.manifest.targets, floors, strict=False)
+        raised = (Target(old.id, old.calibration, max(old.threshold, low)) for old, low in pairs)
+        return self.with_manifest(targets=tuple(raised))
 
     def save(self, path: StrPath) -> None:
         parts = archive.under("weights", self.learner.parts())
@@ -99,34 +110,22 @@ class Model:
         return f"<Model: {self.manifest.learner} for {targets}>"
 
 
-def read_manifest(path: Path) -> tuple[Manifest, archive.Parts]:
-    manifest, parts = archive.read_archive(path, Manifest)
-    strange = [name for name in manifest.features if not features.is_known(name)]
-    strange += [target.id for target in manifest.targets if target.id not in TARGETS]
-    strange += [] if manifest.learner in LOADERS else [manifest.learner]
-    if strange:
-        unknown = words.listing(strange)
-        raise InputError(f"{path}: this release does not know the model's {unknown}; upgrade it")
-    return manifest, parts
-
-
 def load_model(path: StrPath = SHIPPED) -> Model:
     """Open a model file, by default the one that comes with flowtactic."""
-    manifest, parts = read_manifest(path := Path(path))
+    manifest, parts = archive.read_archive(path := Path(path), Manifest)
+    unknown = [name for name in manifest.features if not features.is_known(name)]
+    unknown += [target.id for target in manifest.targets if target.id not in TARGETS]
+    unknown += [] if manifest.learner in LOADERS else [manifest.learner]
+    if unknown:
+        names = words.listing(unknown)
+        raise InputError(f"{path}: this release does not know the model's {names}; upgrade it")
     with archive.unpacking(path):
         learner = load_learner(manifest.learner, archive.inside("weights", parts))
-        try:
-            model = Model(manifest, learner, _site(archive.inside("site", parts)))
-            # A trial shows whether the weights and the manifest belong together.
-            typical = pl.DataFrame([{name: manifest.typical[name] for name in manifest.features}])
-            if learner.scores(manifest.encoding.matrix(typical)).shape != (
-                1,
-                len(manifest.targets),
-            ):
-                raise ValueError("the weights do not match the manifest's tactics")
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise ValueError(error) from error
-    return model
+        # One prediction shows whether the weights and the manifest belong together.
+        typical = pl.DataFrame([{name: manifest.typical[name] for name in manifest.features}])
+        if learner.scores(manifest.encoding.matrix(typical)).shape != (1, len(manifest.targets)):
+            raise ValueError("the weights do not match the manifest's tactics")
+        return Model(manifest, learner, _site(archive.inside("site", parts)))
 
 
 def _site(parts: archive.Parts) -> Site | None:

@@ -23,7 +23,7 @@ def name_of(target: str) -> str:
     return "an attack of no known tactic" if target == UNKNOWN else attack.TACTICS[target].name
 
 
-def spelt(masks: pl.Series) -> pl.Series:
+def as_text(masks: pl.Series) -> pl.Series:
     """IDs joined by ";". A named tactic leaves no need to say "unknown"."""
     named = {mask: sorted(set(targets_in(mask)) - {UNKNOWN}) for mask in masks.unique()}
     texts = {mask: ";".join(ids) or (UNKNOWN if mask else "") for mask, ids in named.items()}

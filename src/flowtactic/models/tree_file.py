@@ -3,7 +3,9 @@
 import msgspec
 import xgboost
 
-PART = "trees.json"
+from flowtactic.models.archive import Parts
+
+_PART = "trees.json"
 
 
 class _Shape(msgspec.Struct):
@@ -50,12 +52,12 @@ class _File(msgspec.Struct):
     learner: _Learner
 
 
-def pack(booster: xgboost.Booster) -> bytes:
-    return bytes(booster.save_raw("json"))
+def pack(booster: xgboost.Booster) -> Parts:
+    return {_PART: bytes(booster.save_raw("json"))}
 
 
-def unpack(text: bytes) -> xgboost.Booster:
-    learner = msgspec.json.decode(text, type=_File, strict=False).learner
+def unpack(parts: Parts) -> xgboost.Booster:
+    learner = msgspec.json.decode(parts[_PART], type=_File, strict=False).learner
     model, sizes = learner.gradient_booster.model, learner.learner_model_param
     count, rounds = len(model.trees), model.iteration_indptr
     if not (
@@ -63,13 +65,13 @@ def unpack(text: bytes) -> xgboost.Booster:
         and rounds == sorted(rounds)
         and (rounds[0], rounds[-1], len(model.tree_info)) == (0, count, count)
         and all(0 <= group < sizes.num_target for group in model.tree_info)
-        and all(_is_sound(tree, sizes) for tree in model.trees)
+        and all(_is_valid(tree, sizes) for tree in model.trees)
     ):
         raise ValueError("its trees point outside themselves")
-    return xgboost.Booster(model_file=bytearray(text))
+    return xgboost.Booster(model_file=bytearray(parts[_PART]))
 
 
-def _is_sound(tree: _Tree, sizes: _Sizes) -> bool:
+def _is_valid(tree: _Tree, sizes: _Sizes) -> bool:
     nodes, width = tree.tree_param.num_nodes, tree.tree_param.size_leaf_vector
     lists = (tree.left_children, tree.right_children, tree.parents, tree.split_indices)
     more = (tree.split_type, tree.default_left, tree.split_conditions)

@@ -53,6 +53,19 @@ def axis(title: str, *, share: bool = False) -> dict[str, Any]:
     return {"title": {"text": title}} | ({"range": [0, 1.02]} if share else {})
 
 
+def line(name: str, x: Any, y: Any, mode: str = "lines", *, dotted: bool = False) -> dict[str, Any]:
+    """A trace of a figure."""
+    style = {"line": {"dash": "dot"}} if dotted else {}
+    return {"name": name, "x": x, "y": y, "mode": mode, **style}
+
+
+def bar_plot(table: pl.DataFrame, measure: str, caption: str) -> Figure:
+    """A group of bars for each row, which the first column names."""
+    names, *columns = table.get_columns()
+    traces = [{"type": "bar", "x": names, "y": each, "name": each.name} for each in columns]
+    return Figure(traces, {"yaxis": axis(measure, share=True)}, caption)
+
+
 @dataclass(frozen=True)
 class Listing:
     """Text whose line breaks and indentation matter."""

@@ -3,7 +3,7 @@
 import polars as pl
 
 from flowtactic.forecast.prediction import Prediction
-from flowtactic.output.document import Document, Figure, Section, Table, axis
+from flowtactic.output.document import Document, Figure, Section, Table, axis, line
 
 _TABLE_ROWS, _PLOT_POINTS = 30, 3000
 _STEPS = (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400)
@@ -34,15 +34,9 @@ def describe_risk(prediction: Prediction, every: int | None = None) -> Document:
     )
     x, level = plotted.select(time).to_series(), model.manifest.warning_level
     traces = [
-        {"name": "Highest", "x": x, "y": plotted["risk"], "mode": "lines"},
-        {"name": "Mean", "x": x, "y": plotted["mean_risk"], "mode": "lines"},
-        {
-            "name": "Warning level",
-            "x": [x[0], x[-1]],
-            "y": [level, level],
-            "mode": "lines",
-            "line": {"dash": "dot"},
-        },
+        line("Highest", x, plotted["risk"]),
+        line("Mean", x, plotted["mean_risk"]),
+        line("Warning level", [x[0], x[-1]], [level, level], dotted=True),
     ]
     layout = {"xaxis": axis("UTC"), "yaxis": axis("Risk", share=True)}
     sections = [

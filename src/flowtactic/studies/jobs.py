@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
+import polars as pl
 
 from flowtactic.errors import OutputError
 from flowtactic.progress import Progress
@@ -27,8 +28,8 @@ class Job(NamedTuple):
     cost: float = 1
 
 
-def run_jobs(jobs: Sequence[Job], folder: Path | None, progress: Progress) -> list[Record]:
-    """Every job's records, in the order of the jobs. A job is known by its rows and settings."""
+def run_jobs(jobs: Sequence[Job], folder: Path | None, progress: Progress) -> pl.DataFrame:
+    """Every job's records, in the order of the jobs. The journal's key is a job's arguments."""
     release = version("flowtactic")
     keys = [joblib.hash((release, job.work.__module__, job.arguments)) for job in jobs]
     finished = _read(folder / JOURNAL) if folder else {}
@@ -49,7 +50,7 @@ def run_jobs(jobs: Sequence[Job], folder: Path | None, progress: Progress) -> li
                 stream.write(f"\n{line}")
         done += waiting[key].cost
         progress("Fitting", done / total)
-    return [record for key in keys for record in finished[key]]
+    return pl.DataFrame([row for key in keys for row in finished[key]], infer_schema_length=None)
 
 
 def _run(key: str, job: Job) -> tuple[str, list[Record]]:

@@ -1,14 +1,14 @@
-"""Labelled rows as the two-class lessons that the studies of classifiers train and test on."""
+"""Labelled rows as the two-class datasets that the studies of classifiers train and test on."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from flowtactic.models.calibration import Floats
+from flowtactic.models.arrays import Floats, Indices, sample
 from flowtactic.models.encoding import Encoding
 from flowtactic.models.features import FLOW_FEATURES, is_further
-from flowtactic.models.learner import Dataset, Places
+from flowtactic.models.learner import Dataset
 from flowtactic.progress import Progress
 from flowtactic.readers.load import load
 from flowtactic.readers.sources import Inputs
@@ -19,8 +19,12 @@ from flowtactic.training.metrics import Counts, ranking, ratio
 
 PUBLISHED, SOUND = "published", "sound"
 ATTACK = pl.col("label") == "malicious"
-# What a row is, as finely as its labels say.
+# A row's most specific label.
 KIND = pl.coalesce("label_attack", "label_tactic", "label")
+
+
+def carries(tactic: str) -> pl.Expr:
+    return pl.col("label_tactic").str.contains(tactic, literal=True).fill_null(False)
 
 
 def read(inputs: Inputs, progress: Progress) -> tuple[pl.DataFrame, IngestStats]:
@@ -51,7 +55,7 @@ def datasets(
     ]
 
 
-def _cut(groups: pl.Series, order: Places, shares: Sequence[float]) -> list[Places]:
+def _cut(groups: pl.Series, order: Indices, shares: Sequence[float]) -> list[Indices]:
     codes = groups.rank("dense").to_numpy().astype(np.intp)[order]
     # Counted from the middle of each row, a small group rounds to its nearest shares.
     middles = positions(codes) + 0.5 / np.bincount(codes)[codes]
@@ -72,21 +76,19 @@ def in_order(rows: pl.DataFrame, *shares: float) -> list[pl.DataFrame]:
 
 
 def unseen(dataset: Dataset, *earlier: Dataset) -> Dataset:
-    """Less the rows whose features are those of an earlier row."""
+    """Without the rows whose features are those of an earlier row."""
     known = np.concatenate([each.fingerprints() for each in earlier])
     return dataset.take(~np.isin(dataset.fingerprints(), known))
 
 
-def thinned(rows: pl.DataFrame, most: int | None, seed: int) -> pl.DataFrame:
+def subsample(rows: pl.DataFrame, most: int | None, seed: int) -> pl.DataFrame:
     """A random part of at most this many rows, in their order."""
-    if most is None or rows.height <= most:
-        return rows
-    return rows[np.sort(np.random.default_rng(seed).permutation(rows.height)[:most])]
+    return rows if most is None or rows.height <= most else rows[sample(rows.height, most, seed)]
 
 
-def measures(truth: np.ndarray, chances: Floats) -> dict[str, float | None]:
+def measures(truth: np.ndarray, probabilities: Floats) -> dict[str, float | None]:
     """Of flagging from 0.5 up. Weighted and macro scores take in the benign class as well."""
-    attack = Counts.of(truth, chances >= 0.5)
+    attack = Counts.of(truth, probabilities >= 0.5)
     benign = Counts(*attack[::-1])
     weighted = (attack.f1 or 0) * truth.sum() + (benign.f1 or 0) * (~truth).sum()
     return {
@@ -99,5 +101,5 @@ def measures(truth: np.ndarray, chances: Floats) -> dict[str, float | None]:
         "weighted_f1": ratio(weighted, len(truth)),
         "macro_precision": ((attack.precision or 0) + (benign.precision or 0)) / 2,
         "false_alarm_rate": attack.false_alarm_rate,
-        "roc_auc": ranking(truth, chances).roc_auc if len(truth) else None,
+        "roc_auc": ranking(truth, probabilities).roc_auc if len(truth) else None,
     }

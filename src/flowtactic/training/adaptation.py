@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
 import polars as pl
 
 from flowtactic import words
@@ -22,7 +21,6 @@ from flowtactic.progress import Progress, no_progress
 from flowtactic.signals.site import Site
 from flowtactic.signals.traffic import describe
 from flowtactic.training.thresholds import budget_floor
-from flowtactic.training.trainer import with_manifest
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +37,7 @@ class BenignTraffic:
     accepted: list[Incident]
 
 
-def screen(
+def remove_attacks(
     name: str,
     blocks: Blocks,
     base: Model,
@@ -61,7 +59,7 @@ def screen(
     attacks = [each for each in kept if each.is_alert or is_hostile(each)]
     scorer, ids = found.scorer, [each.id for each in attacks]
 
-    def innocent(block: pl.DataFrame) -> pl.DataFrame:
+    def without_attacks(block: pl.DataFrame) -> pl.DataFrame:
         attack = scorer.membership(block)["incident_id"].is_in(ids).fill_null(False)
         return block.filter(~attack, ~_labelled_attacks(block))
 
@@ -73,7 +71,7 @@ def screen(
     if any(each.is_alert for each in attacks):
         log.info("If one of these is your own doing, `flowtactic suppress` it and pass --config.")
     home_net, _ = pipeline.setting(found.traffic.totals, home_net, base)
-    return BenignTraffic(name, Derived(blocks, innocent), home_net, attacks, leads)
+    return BenignTraffic(name, Derived(blocks, without_attacks), home_net, attacks, leads)
 
 
 def _labelled_attacks(block: pl.DataFrame) -> pl.Series:
@@ -82,36 +80,34 @@ def _labelled_attacks(block: pl.DataFrame) -> pl.Series:
     return block["label"].eq_missing("malicious")
 
 
-def adapt(model: Model, ordinary: BenignTraffic, budget: float) -> Model:
-    """Give a model the network's habits. A general model's thresholds also rise to the budget."""
-    flows = sum(ordinary.blocks.map(len))
+def adapt(model: Model, benign: BenignTraffic, budget: float) -> Model:
+    """Add the network's profile to a model, and raise a general one's thresholds to the budget."""
+    flows = sum(benign.blocks.map(len))
     if not flows:
-        raise InputError(f"every flow of {ordinary.name} is part of an attack; nothing was learned")
+        raise InputError(f"every flow of {benign.name} is part of an attack; nothing was learned")
     traffic = describe(
-        pipeline.summarise(ordinary.blocks),
-        ordinary.home_net,
+        pipeline.summarise(benign.blocks),
+        benign.home_net,
         arima=model.manifest.arima != "off",
         whole=True,
     )
-    model = with_manifest(model, home_net=tuple(map(str, ordinary.home_net)))
+    model = model.with_manifest(home_net=tuple(map(str, benign.home_net)))
     if not model.per_flow and model.manifest.general:
         model = _within_budget(model, traffic.channels, budget)
-        sources = (*model.manifest.sources, Source(ordinary.name, flows))
-        model = with_manifest(model, sources=sources, budget=budget)
+        sources = (*model.manifest.sources, Source(benign.name, flows))
+        model = model.with_manifest(sources=sources, budget=budget)
     return replace(model, site=Site.learn(traffic.channels, traffic.totals.minutes))
 
 
 def _within_budget(model: Model, channels: pl.DataFrame, budget: float) -> Model:
-    judged = channels.filter(~pl.col("plain"))
-    probabilities = model.probabilities(signal_table(judged, model.manifest.features))
-    weights = judged["flows"].cast(pl.Float64).to_numpy()
-    targets = model.manifest.targets
-    # The budget is a share of all flows, and only some of them were judged.
-    share = budget / len(targets) * float(channels["flows"].sum()) / max(weights.sum(), 1)
-    raised = (
-        msgspec.structs.replace(
-            each, threshold=max(each.threshold, budget_floor(chances, weights, share))
-        )
-        for each, chances in zip(targets, probabilities.T, strict=True)
+    scored = channels.filter(~pl.col("plain"))
+    probabilities = model.probabilities(signal_table(scored, model.manifest.features))
+    weights = scored["flows"].cast(pl.Float64).to_numpy()
+    # The budget is a share of all flows, and only some of them were scored.
+    share = (
+        budget
+        / len(model.manifest.targets)
+        * float(channels["flows"].sum())
+        / max(weights.sum(), 1)
     )
-    return with_manifest(model, targets=tuple(raised))
+    return model.with_min_thresholds(budget_floor(each, weights, share) for each in probabilities.T)

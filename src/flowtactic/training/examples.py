@@ -13,10 +13,10 @@ from flowtactic.signals.traffic import describe
 from flowtactic.training.labelled import TRUTH, Labelled
 
 MOST_ROWS = 150_000
-_SWAPPED = 0.1
+_SWAP_SHARE = 0.1
 
-# Beside the features. `weight` is how many flows a row stands for.
-ABOUT = ("input", "truth", "clock", "draw", "weight")
+# The columns that are not features. `weight` is how many flows a row stands for.
+METADATA = ("input", "truth", "clock", "flow_hash", "weight")
 
 
 def sampling_rates(counts: Mapping[int, int], most: int) -> dict[int, float]:
@@ -31,7 +31,7 @@ def sampling_rates(counts: Mapping[int, int], most: int) -> dict[int, float]:
 def examples(
     flows: Labelled, names: Sequence[str], home_net: Sequence[Network], most: int = MOST_ROWS
 ) -> pl.DataFrame:
-    """In time order. Signals are measured on these flows alone, so no other side shows in them."""
+    """In time order. Signals come from these flows alone, so that none leaks across a split."""
     signals = None
     if any(name in SIGNALS for name in names):
         traffic = describe(
@@ -41,25 +41,25 @@ def examples(
     rate = TRUTH.replace_strict(
         sampling_rates(flows.counts(), most), default=0, return_dtype=pl.Float64
     )
-    chance = pl.struct("draw", "clock").hash() / 2.0**64
+    chance = pl.struct("flow_hash", "clock").hash() / 2.0**64
 
     def sample(block: pl.DataFrame) -> pl.DataFrame:
         chosen = block.filter(chance < rate).with_columns(weight=1 / rate)
-        return feature_rows(chosen, signals, names).hstack(chosen.select(ABOUT))
+        return feature_rows(chosen, signals, names).hstack(chosen.select(METADATA))
 
-    return pl.concat(flows.blocks.map(sample)).sort("clock", "draw", "truth")
+    return pl.concat(flows.blocks.map(sample)).sort("clock", "flow_hash", "truth")
 
 
 def with_swap_noise(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Swap some of each signal's values among the rows.
 
-    All flows of a channel share its signals exactly, so a learner would know one attack channel by
-    a value that is a little different on any other day.
+    All flows of a channel share its signals exactly, so a learner could otherwise memorise an
+    attack channel by values that will differ slightly on any other day.
     """
     rng = np.random.default_rng(seed)
     own = np.arange(rows.height)
     return rows.with_columns(
-        column.gather(np.where(rng.random(len(own)) < _SWAPPED, rng.permutation(own), own))
+        column.gather(np.where(rng.random(len(own)) < _SWAP_SHARE, rng.permutation(own), own))
         for column in rows
         if column.name in SIGNALS
     )

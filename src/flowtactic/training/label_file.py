@@ -41,6 +41,7 @@ _CONDITIONS: dict[str, tuple[str, Callable[[Any], pl.Expr]]] = {
 
 @dataclass(frozen=True)
 class LabelRule:
+    # The file and line, for messages.
     place: str
     covers: pl.Expr
     tactics: tuple[str, ...]
@@ -116,7 +117,7 @@ def warn_of_unused(rules: Iterable[LabelRule]) -> None:
 
 
 def apply_labels(flows: pl.DataFrame, rules: list[LabelRule]) -> pl.DataFrame:
-    """A flow that no mark covers is benign."""
+    """A flow that no rule covers is benign."""
     ids = sorted({tactic for rule in rules for tactic in rule.tactics})
     named = [
         pl.when(pl.any_horizontal(m.covers for m in rules if tactic in m.tactics)).then(

@@ -21,43 +21,51 @@ from flowtactic.signals.flows import TIME
 from flowtactic.training.label_file import LabelRule, apply_labels, warn_of_unused
 
 TRUTH = pl.col("truth")
-# Past this many flows, splits fall between seconds, which keeps the census small.
-_FINE_FLOWS = 500_000
-# What is counted as the inputs are read, beside the names of columns.
+# Past this many flows, splits fall between seconds, which keeps `flow_counts` small.
+_MOST_EXACT_FLOWS = 500_000
+# Keys of the counter that is filled during reading. Its other keys are column names.
 _BATCHES, _LABELLED, _COVERED = "batches", "labelled flows", "covered by "
 
 
 @dataclass(frozen=True)
 class Labelled:
-    # Each flow also has `input` (a place in `names`), `shared` (a later input repeats it), `truth`
-    # (a mask of tactics), `clock` (its time or, in a table without times, its row) and `draw` (a
-    # hash of the flow).
+    # Each flow also has `input` (an index into `names`), `shared` (a later input repeats it),
+    # `truth` (a mask of tactics), `clock` (its time, or else its row number) and `flow_hash`.
     blocks: Blocks
     names: tuple[str, ...]
     # Of each labelled input. None for a table in memory.
     paths: tuple[Path | None, ...]
     # Whether every flow has a time and addresses.
-    placed: bool
+    has_addresses: bool
     # The packet and table columns that every input has.
-    further: tuple[str, ...]
+    extra_columns: tuple[str, ...]
     # Counts of `flows` by input, truth and clock.
-    census: pl.DataFrame
+    flow_counts: pl.DataFrame
 
     def part(self, condition: pl.Expr) -> "Labelled":
         """The flows that meet a condition on input, truth and clock."""
         return replace(
-            self, blocks=where(self.blocks, condition), census=self.census.filter(condition)
+            self,
+            blocks=where(self.blocks, condition),
+            flow_counts=self.flow_counts.filter(condition),
         )
 
-    def drawn(self, low: float, high: float, seed: int) -> "Labelled":
-        """A random part of the flows: those whose draw lies in this part of the range 0 to 1."""
-        share = (pl.col("draw").hash(seed) % 10_000) / 10_000
+    def random_part(self, low: float, high: float, seed: int) -> "Labelled":
+        """A random part of the flows: those whose hash, scaled from 0 to 1, lies in this range."""
+        share = (pl.col("flow_hash").hash(seed) % 10_000) / 10_000
         blocks = where(self.blocks, share.is_between(low, high, "left"))
-        return replace(self, blocks=blocks, census=_census(blocks, self.placed))
+        return replace(self, blocks=blocks, flow_counts=_flow_counts(blocks, self.has_addresses))
 
     def counts(self) -> dict[int, int]:
         """Labelled flows by truth."""
-        return dict(self.census.drop_nulls("truth").group_by("truth").agg(pl.sum("flows")).rows())
+        return dict(
+            self.flow_counts.drop_nulls("truth").group_by("truth").agg(pl.sum("flows")).rows()
+        )
+
+
+def has_target(*ids: str) -> pl.Expr:
+    """Whether a flow is labelled with any of these."""
+    return (TRUTH & targets.mask_of(ids)) > 0
 
 
 def _path_of(given: Input) -> Path | None:
@@ -70,7 +78,7 @@ def lies_in(path: StrPath, given: StrPath) -> bool:
 
 
 def names_of(inputs: Sequence[Input]) -> list[str]:
-    """Only the last part of each path, since a model may be passed on. Namesakes are numbered."""
+    """Only each path's last part, since a model may be shared. Equal names are numbered."""
     names = [path.resolve().name if path else "a table" for path in map(_path_of, inputs)]
     counts = Counter(names)
     return [
@@ -109,13 +117,15 @@ def open_labelled(
         ordinary = Derived(benign[1], partial(_of_input, len(inputs), []))
         feeds.append(Feed(ordinary, count=partial(_count, []), finish=totals.update))
     request = Request(labels=True, features=True, placeless=True, mapping=mapping or TableMapping())
-    blocks = engine.gather(feeds, request, numbering=_clocked, strict=strict, progress=progress)
+    blocks = engine.gather(feeds, request, numbering=_with_clock, strict=strict, progress=progress)
     warn_of_unused(rule for rule in rules or () if not totals[_COVERED + rule.place])
     filled = {name for name, batches in totals.items() if batches == totals[_BATCHES]}
-    further = tuple(sorted(filter(features.is_further, filled)))
-    placed, paths = "ts" in filled, tuple(map(_path_of, inputs))
-    ready = _judged(blocks, placed, further)
-    return Labelled(ready, tuple(names), paths, placed, further, _census(ready, placed))
+    extra_columns = tuple(sorted(filter(features.is_further, filled)))
+    has_addresses, paths = "ts" in filled, tuple(map(_path_of, inputs))
+    ready = _with_truth(blocks, has_addresses, extra_columns)
+    return Labelled(
+        ready, tuple(names), paths, has_addresses, extra_columns, _flow_counts(ready, has_addresses)
+    )
 
 
 def _of_input(place: int, rules: list[LabelRule] | None, batch: pl.DataFrame) -> pl.DataFrame:
@@ -132,26 +142,28 @@ def _count(rules: list[LabelRule], batch: pl.DataFrame) -> Counter[str]:
     return counts
 
 
-def _clocked(batch: pl.DataFrame, row: int) -> pl.DataFrame:
+def _with_clock(batch: pl.DataFrame, row: int) -> pl.DataFrame:
     missing = {
         name: pl.lit(None, kind) for name, kind in LABELS.items() if name not in batch.columns
     }
     return batch.with_columns(**missing, clock=TIME.fill_null(pl.int_range(row, row + pl.len())))
 
 
-def _judged(blocks: Blocks, placed: bool, further: tuple[str, ...]) -> Blocks:
-    # Equal rows of a table without addresses draw alike, so that they never fall on both sides.
+def _with_truth(blocks: Blocks, has_addresses: bool, extra_columns: tuple[str, ...]) -> Blocks:
+    # Equal rows of a table without addresses hash alike, so that a split keeps them together.
     identity = (
         ("ts", "uid", "orig_h", "resp_h", "orig_p", "resp_p")
-        if placed
-        else (*features.FLOW_FEATURES, *further)
+        if has_addresses
+        else (*features.FLOW_FEATURES, *extra_columns)
     )
-    draw = pl.struct(identity).hash()
-    return Derived(blocks, lambda block: block.with_columns(targets.labelled(block), draw=draw))
+    flow_hash = pl.struct(identity).hash()
+    return Derived(
+        blocks, lambda block: block.with_columns(targets.labelled(block), flow_hash=flow_hash)
+    )
 
 
-def _census(blocks: Blocks, placed: bool) -> pl.DataFrame:
-    grain = SECOND if placed and blocks.stats.flows > _FINE_FLOWS else 1
+def _flow_counts(blocks: Blocks, has_addresses: bool) -> pl.DataFrame:
+    grain = SECOND if has_addresses and blocks.stats.flows > _MOST_EXACT_FLOWS else 1
     clock = pl.col("clock") // grain * grain
     counts = blocks.map(lambda block: block.group_by("input", "truth", clock).len("flows"))
     schema = {"input": pl.UInt32, "truth": pl.UInt32, "clock": pl.Int64, "flows": pl.UInt32}

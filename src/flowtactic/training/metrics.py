@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from flowtactic.models.arrays import Floats
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -44,6 +44,9 @@ class Counts(NamedTuple):
     def accuracy(self) -> float | None:
         return ratio(self.tp + self.tn, sum(self))
 
+    def scores(self) -> dict[str, float | None]:
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+
 
 class Ranking(NamedTuple):
     """For each distinct score, highest first: the true and false positives at or above it."""
@@ -51,6 +54,11 @@ class Ranking(NamedTuple):
     thresholds: Floats
     tp: Floats
     fp: Floats
+
+    @property
+    def f1(self) -> Floats:
+        """At each threshold."""
+        return np.asarray(2 * self.tp / (self.tp + self.fp + self.tp[-1]))
 
     @property
     def pr_auc(self) -> float | None:

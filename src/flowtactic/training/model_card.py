@@ -3,35 +3,14 @@
 import polars as pl
 
 from flowtactic import words
-from flowtactic.models.model import Model
+from flowtactic.models.learners.ensemble import Ensemble
+from flowtactic.models.model import Manifest, Model
 from flowtactic.models.targets import name_of
 from flowtactic.output.document import Document, Section, Table
 
 
 def describe_model(model: Model) -> Document:
-    manifest, sections = model.manifest, []
-    if not manifest.general:
-        sources = words.listing(
-            [f"{each.name} ({words.count(each.flows, 'flow')})" for each in manifest.sources], 10
-        )
-        scores = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-        rows = [
-            {
-                "Tactic": name_of(each.id),
-                "Threshold": each.threshold,
-                "Flows": int(figures["flows"] or 0),
-            }
-            | {title: figures[key] for key, title in scores.items()}
-            for each in manifest.targets
-            for figures in [manifest.validation[each.id]]
-        ]
-        blocks: list[str | Table] = [
-            f"It learned from {sources}. Its thresholds flag at most {manifest.budget:.2%} of the "
-            "benign validation flows.",
-            Table(pl.DataFrame(rows), "On the validation flows"),
-            "Those flows also set the thresholds; `flowtactic evaluate` gives a fair test.",
-        ]
-        sections.append(Section("The classifier", blocks))
+    sections = [] if model.manifest.general else [_classifier(model.manifest)]
     if site := model.site:
         learned = [
             words.count(site.addresses.height, "address"),
@@ -39,4 +18,42 @@ def describe_model(model: Model) -> Document:
             "the baselines of " + words.count(site.baselines["address"].n_unique(), "host"),
         ]
         sections.append(Section("This network", [f"It knows {words.listing(learned)}."]))
+    if isinstance(model.learner, Ensemble):
+        sections.append(_members(model.manifest, model.learner))
     return Document("Model", sections)
+
+
+def _classifier(manifest: Manifest) -> Section:
+    sources = [f"{each.name} ({words.count(each.flows, 'flow')})" for each in manifest.sources]
+    about = (
+        f"It learned from {words.listing(sources, 10)}. Its thresholds flag at most "
+        f"{manifest.budget:.2%} of the benign validation flows."
+    )
+    rows = [
+        {
+            "Tactic": name_of(each.id),
+            "Threshold": each.threshold,
+            "Flows": int(scores["flows"] or 0),
+        }
+        | {name.capitalize(): scores[name] for name in ("precision", "recall", "f1")}
+        for each in manifest.targets
+        for scores in [manifest.validation[each.id]]
+    ]
+    table = Table(pl.DataFrame(rows), "On the validation flows")
+    caveat = "Those flows also set the thresholds; `flowtactic evaluate` gives a fair test."
+    return Section("The classifier", [about, table, caveat])
+
+
+def _members(manifest: Manifest, ensemble: Ensemble) -> Section:
+    weights = pl.DataFrame(
+        {
+            "Tactic": name_of(target.id),
+            "Member": member.title,
+            "Right on others (B)": member.weights[place].benign,
+            "Right on it (M)": member.weights[place].malicious,
+        }
+        for place, target in enumerate(manifest.targets)
+        for member in ensemble.members
+    )
+    caption = "A vote weighs as the mean of these two accuracies on the validation flows"
+    return Section("The members", [Table(weights, caption)])

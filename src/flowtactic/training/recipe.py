@@ -3,19 +3,20 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import get_args
 
 from flowtactic import extras
 from flowtactic.errors import FlowtacticError
 from flowtactic.models import boosted
 from flowtactic.models.features import FLOW_FEATURES, SIGNALS
-from flowtactic.models.learner import FitFunction, require_libraries
+from flowtactic.models.learner import Dataset, Learner, require_libraries
+from flowtactic.models.learners.ensemble import Ensemble
 from flowtactic.models.model import ArimaUse
 from flowtactic.training.labelled import Labelled
 from flowtactic.training.methods import preprocessing, tuning
 from flowtactic.training.methods.catalogue import ALGORITHMS, MEMBERS
-from flowtactic.training.methods.pipeline import Pipeline, fit_ensemble
+from flowtactic.training.methods.pipeline import Pipeline
 from flowtactic.training.methods.resampling import UNDER, Resampling
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class Recipe:
             given = getattr(self, name)
             text = given if isinstance(given, str) else ",".join(given)
             object.__setattr__(self, name, tuple(text.lower().replace(",", " ").split()))
+        object.__setattr__(self, "learner", self.learner.lower())
         check_seed(self.seed)
         check_choice("arima", self.arima, get_args(ArimaUse))
         for family in self.features:
@@ -109,7 +111,7 @@ class Recipe:
 
     @property
     def names_tactics(self) -> bool:
-        """A learner that sees only benign rows can say that a flow is odd, and no more."""
+        """An anomaly detector sees only benign rows, so it cannot name a tactic."""
         return any(ALGORITHMS[name].supervised for name in self._learners)
 
     @property
@@ -119,31 +121,30 @@ class Recipe:
             arima=self.arima, budget=self.budget, seed=self.seed
         )
 
-    def fit_function(self) -> FitFunction:
+    def fit(self, training: Dataset, validation: Dataset) -> Learner:
+        """Only an ensemble uses the validation rows, to calibrate and weigh its members."""
         if self.learner == Recipe.learner and not (self.preprocess or self.resample or self.tune):
-            # Labels given by host and time are partly wrong, and a rare tactic has few others.
-            return partial(boosted.fit, reg_lambda=20)
-        # An ensemble's members would each say the same.
-        warn_once = cache(log.warning)
-        pipelines = [
-            Pipeline(
-                ALGORITHMS[name],
-                tuple(self.preprocess),
-                self._resampling if self.resample else None,
-                self.tune,
-                self.tune_seconds,
-                note=warn_once,
+            # Labels given by host and time are partly wrong, so small leaves are shrunk hard.
+            return boosted.fit(training, self.seed, reg_lambda=20)
+        # Each member of an ensemble would give the same warnings.
+        warn_once, learners = cache(log.warning), {}
+        steps, resampling = tuple(self.preprocess), self._resampling if self.resample else None
+        for algorithm in map(ALGORITHMS.__getitem__, self._learners):
+            pipeline = Pipeline(
+                algorithm, steps, resampling, self.tune, self.tune_seconds, warn=warn_once
             )
-            for name in self._learners
-        ]
-        return partial(fit_ensemble, pipelines) if self.learner == ENSEMBLE else pipelines[0]
+            learners[algorithm.title] = learner = pipeline(training, self.seed)
+        return Ensemble.of(learners, validation) if self.learner == ENSEMBLE else learner
 
     def feature_names(self, flows: Labelled) -> list[str]:
         signals = [name for name in SIGNALS if name != "surprise" or self.arima == "evidence"]
         present = {
             "flow": list(FLOW_FEATURES),
-            "signals": signals if flows.placed else [],
-            **{kind: [n for n in flows.further if n.startswith(kind)] for kind in FAMILIES[2:]},
+            "signals": signals if flows.has_addresses else [],
+            **{
+                kind: [n for n in flows.extra_columns if n.startswith(kind)]
+                for kind in FAMILIES[2:]
+            },
         }
         if lacking := [family for family in self.features if not present[family]]:
             raise FlowtacticError(f"not every input has {lacking[0]} features")

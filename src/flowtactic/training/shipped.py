@@ -5,9 +5,9 @@ It learns only from data whose terms allow that, and from simulated traffic.
 
 import argparse
 from collections.abc import Collection, Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import polars as pl
 from numpy.random import Generator
@@ -31,7 +31,7 @@ from flowtactic.simulation.scenario import FIRST_MIDNIGHT, ordinary_day
 from flowtactic.training.label_file import apply_labels
 from flowtactic.training.labelled import TRUTH
 from flowtactic.training.recipe import Recipe
-from flowtactic.training.trainer import TrainingData, fit, with_manifest
+from flowtactic.training.trainer import TrainingData, fit
 
 BENIGN = (
     "zeek/brobeat/conn.log",
@@ -78,13 +78,9 @@ def build(data: Path, seed: int = 0, without: Collection[str] = ()) -> Model:
         pl.concat(rounds[-_VALIDATING:]),
         (*sources, Source(f"simulated traffic, seed {seed}", 0)),
     )
-    # Its labels are clean, so it needs none of the default recipe's caution.
+    # These labels are clean, so the default recipe's strong L2 penalty is not needed.
     model = fit(examples, Recipe(seed=seed), boosted.fit)
-    strict = (
-        msgspec.structs.replace(each, threshold=max(each.threshold, _LEAST_THRESHOLD))
-        for each in model.manifest.targets
-    )
-    return with_manifest(model, general=True, targets=tuple(strict))
+    return model.with_min_thresholds(repeat(_LEAST_THRESHOLD)).with_manifest(general=True)
 
 
 def _read(path: Path, *, benign: bool) -> pl.DataFrame:

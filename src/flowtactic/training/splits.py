@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from flowtactic.errors import FlowtacticError
-from flowtactic.models.targets import TARGETS, mask_of
-from flowtactic.training.labelled import TRUTH, Labelled
+from flowtactic.models.targets import TARGETS
+from flowtactic.training.labelled import TRUTH, Labelled, has_target
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +15,7 @@ SplitKind = Literal["time", "network", "random"]
 
 # A class with this many flows must have this share of them on each side.
 _ENOUGH_FLOWS, _LEAST_SHARE = 10, 0.05
-# The first of these that achieves that is used.
+# The ways to cut, coarsest first. The first that gives each side its share is used.
 _CUTS = (
     ((), "by time"),
     (("input",), "by time within each input, since the classes share no period"),
@@ -32,23 +32,23 @@ class Split(NamedTuple):
 
 def by_time(flows: Labelled, share: float) -> Split:
     """About `share` of the labelled flows come before the cut."""
-    cuts = ((_after_cut(flows.census, groups, share), how) for groups, how in _CUTS)
+    cuts = ((_after_cut(flows.flow_counts, groups, share), how) for groups, how in _CUTS)
     later, how = next(cuts)
-    while not _is_fair(flows.census, later) and (finer := next(cuts, None)):
+    while not _is_fair(flows.flow_counts, later) and (finer := next(cuts, None)):
         later, how = finer
-    if not _is_fair(flows.census, later):
+    if not _is_fair(flows.flow_counts, later):
         log.warning(
             "Most flows of one class start at the same moment, so one side of the split lacks it."
         )
-    how = how if flows.placed else how.replace("by time", "in file order")
+    how = how if flows.has_addresses else how.replace("by time", "in file order")
     return Split(flows.part(~later), flows.part(later), how)
 
 
-def _after_cut(census: pl.DataFrame, groups: tuple[str, ...], share: float) -> pl.Expr:
+def _after_cut(flow_counts: pl.DataFrame, groups: tuple[str, ...], share: float) -> pl.Expr:
     group = pl.lit(0, pl.Int64)
     for name in groups:
         group = group * (2 << len(TARGETS)) + pl.col(name).cast(pl.Int64).fill_null(-1)
-    counted = census if "truth" in groups else census.drop_nulls("truth")
+    counted = flow_counts if "truth" in groups else flow_counts.drop_nulls("truth")
     moments = counted.group_by("clock", group=group).agg(_FLOWS.sum()).sort("clock")
     before = _FLOWS.cum_sum() - _FLOWS
     cut = pl.col("clock").filter(before > 0, before + _FLOWS / 2 >= share * _FLOWS.sum()).min()
@@ -59,9 +59,9 @@ def _after_cut(census: pl.DataFrame, groups: tuple[str, ...], share: float) -> p
     return (pl.col("clock") >= start).fill_null(False)
 
 
-def _is_fair(census: pl.DataFrame, later: pl.Expr) -> bool:
-    sides = census.group_by("truth", later=later).agg(_FLOWS.sum())
-    for members in (TRUTH == 0, *((TRUTH & mask_of([target])) > 0 for target in TARGETS)):
+def _is_fair(flow_counts: pl.DataFrame, later: pl.Expr) -> bool:
+    sides = flow_counts.group_by("truth", later=later).agg(_FLOWS.sum())
+    for members in (TRUTH == 0, *map(has_target, TARGETS)):
         whole, after = (
             sides.filter(members).select(_FLOWS.sum(), after=_FLOWS.filter("later").sum()).row(0)
         )
@@ -75,7 +75,9 @@ def folds(flows: Labelled, kind: SplitKind, share: float, seed: int = 0) -> list
     if kind == "time":
         return [by_time(flows, share)]
     if kind == "random":
-        return [Split(flows.drawn(0, share, seed), flows.drawn(share, 1, seed), "at random")]
+        return [
+            Split(flows.random_part(0, share, seed), flows.random_part(share, 1, seed), "at random")
+        ]
     if len(flows.names) < 2:
         raise FlowtacticError("leaving one network out needs two or more inputs, one a network")
     how = "by leaving out each input in turn"

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from flowtactic import words
 from flowtactic.addresses import Network
+from flowtactic.attack import TACTICS
 from flowtactic.errors import InputError
 from flowtactic.models.archive import Source
 from flowtactic.models.calibration import Calibration
@@ -17,11 +17,11 @@ from flowtactic.models.encoding import Encoding
 from flowtactic.models.gate import Gate
 from flowtactic.models.learner import Dataset, FitFunction
 from flowtactic.models.model import Manifest, Model, Target
-from flowtactic.models.targets import TARGETS, UNKNOWN, mask_of, name_of
+from flowtactic.models.targets import UNKNOWN, name_of
 from flowtactic.progress import Progress, no_progress
 from flowtactic.training import splits, thresholds
-from flowtactic.training.examples import ABOUT, examples, with_swap_noise
-from flowtactic.training.labelled import TRUTH, Labelled
+from flowtactic.training.examples import METADATA, examples, with_swap_noise
+from flowtactic.training.labelled import TRUTH, Labelled, has_target
 from flowtactic.training.metrics import Counts, ranking
 from flowtactic.training.recipe import Recipe
 
@@ -68,8 +68,8 @@ def warn_of_too_few(model: Model) -> None:
         )
 
 
-def shortfall(flows: Labelled, advice: Mapping[str, str] | None = None) -> str | None:
-    """Why these flows cannot teach a classifier, with the `advice` for the class that lacks."""
+def missing_class(flows: Labelled, advice: Mapping[str, str] | None = None) -> str | None:
+    """Why these flows cannot train a classifier, with `advice` for the missing class."""
     counts = flows.counts()
     for kind, count in (("benign", counts.pop(0, 0)), ("malicious", sum(counts.values()))):
         if count < LEAST_FLOWS:
@@ -80,7 +80,7 @@ def shortfall(flows: Labelled, advice: Mapping[str, str] | None = None) -> str |
 
 
 def prepare(flows: Labelled, recipe: Recipe, home_net: Sequence[Network]) -> TrainingData:
-    if problem := shortfall(flows, _ADVICE):
+    if problem := missing_class(flows, _ADVICE):
         raise InputError(problem)
     names = recipe.feature_names(flows)
     earlier, later, _ = splits.by_time(flows, _FITTED_SHARE)
@@ -88,7 +88,7 @@ def prepare(flows: Labelled, recipe: Recipe, home_net: Sequence[Network]) -> Tra
         raise InputError("all flows start at one moment, so none can be set aside for validation")
     fitting, validation = (examples(side, names, home_net) for side in (earlier, later))
     gate = _gate(earlier) if recipe.arima == "gate" else None
-    # A learner that sees benign rows alone must find no attack's values among them.
+    # Swapping would put attack values into the benign rows that an anomaly detector learns from.
     fitting = with_swap_noise(fitting, recipe.seed) if recipe.names_tactics else fitting
     return TrainingData(fitting, validation, sources_of(flows), gate)
 
@@ -97,7 +97,9 @@ def _gate(flows: Labelled) -> Gate:
     """Fitted on a run of consecutive flows, since a sample has no order to forecast from."""
     tails = flows.blocks.map(
         lambda block: (
-            block.select("clock", "draw", "orig_bytes").sort("clock", "draw").tail(_GATE_ROWS)
+            block.select("clock", "flow_hash", "orig_bytes")
+            .sort("clock", "flow_hash")
+            .tail(_GATE_ROWS)
         )
     )
     return Gate.fit(pl.concat(tails).tail(_GATE_ROWS))
@@ -105,10 +107,12 @@ def _gate(flows: Labelled) -> Gate:
 
 def sources_of(flows: Labelled) -> tuple[Source, ...]:
     marks = pl.col("clock").unique().sort()
-    totals = flows.census.group_by("input").agg(pl.sum("flows"), marks).sort("input")
+    totals = flows.flow_counts.group_by("input").agg(pl.sum("flows"), marks).sort("input")
     return tuple(
         Source(
-            flows.names[place], count, tuple(clocks[:: len(clocks) // _MARKS + 1]) * flows.placed
+            flows.names[place],
+            count,
+            tuple(clocks[:: len(clocks) // _MARKS + 1]) * flows.has_addresses,
         )
         for place, count, clocks in totals.rows()
     )
@@ -116,33 +120,33 @@ def sources_of(flows: Labelled) -> tuple[Source, ...]:
 
 def fit(data: TrainingData, recipe: Recipe, fit_function: FitFunction | None = None) -> Model:
     fitting, validation = data.fitting, data.validation
-    # A column that the inputs never fill can teach nothing.
-    names = [name for name in fitting.columns if name not in ABOUT and fitting[name].count()]
+    # Columns that are null throughout are left out.
+    names = [name for name in fitting.columns if name not in METADATA and fitting[name].count()]
     learnable, too_few = (
         _learnable(fitting, validation) if recipe.names_tactics else ([UNKNOWN], {})
     )
     encoding = Encoding.fit(fitting.select(names))
     training, held_out = (_dataset(rows, encoding, learnable) for rows in (fitting, validation))
     balanced = replace(training, weights=class_weights(fitting))
-    learner = (fit_function or recipe.fit_function())(balanced, held_out, recipe.seed)
+    learner = (
+        fit_function(balanced, recipe.seed) if fit_function else recipe.fit(balanced, held_out)
+    )
     scores, benign = learner.scores(held_out.matrix), held_out.truth.sum(axis=1) == 0
     targets, figures = [], {}
     for place, target in enumerate(learnable):
         truth, weights = held_out.truth[:, place], held_out.weights
         calibration = Calibration.fit(scores[:, place], truth, weights)
-        chances = calibration(scores[:, place])
+        probabilities = calibration(scores[:, place])
         threshold = thresholds.choose(
-            chances, truth, benign, weights, recipe.budget / len(learnable)
+            probabilities, truth, benign, weights, recipe.budget / len(learnable)
         )
         targets.append(Target(target, calibration, threshold))
-        counts = Counts.of(truth, chances >= threshold, weights)
-        figures[target] = {
-            "flows": float(round(counts.tp + counts.fn)),
-            "precision": counts.precision,
-            "recall": counts.recall,
-            "f1": counts.f1,
-            "pr_auc": ranking(truth, chances, weights).pr_auc,
-        }
+        counts = Counts.of(truth, probabilities >= threshold, weights)
+        flows, pr_auc = (
+            float(round(counts.tp + counts.fn)),
+            ranking(truth, probabilities, weights).pr_auc,
+        )
+        figures[target] = {"flows": flows, **counts.scores(), "pr_auc": pr_auc}
     manifest = Manifest(
         features=tuple(names),
         sources=data.sources,
@@ -159,38 +163,32 @@ def fit(data: TrainingData, recipe: Recipe, fit_function: FitFunction | None = N
     return Model(manifest, learner)
 
 
-def with_manifest(model: Model, **changes: object) -> Model:
-    return replace(model, manifest=msgspec.structs.replace(model.manifest, **changes))
-
-
 def _learnable(fitting: pl.DataFrame, validation: pl.DataFrame) -> tuple[list[str], dict[str, int]]:
-    def count(rows: pl.DataFrame, target: str) -> int:
-        return int(rows.select(((TRUTH & mask_of([target])) > 0).sum()).item())
+    """The targets to learn, and the counts of the tactics that have too few flows."""
+    counting = [has_target(tactic).sum().alias(tactic) for tactic in TACTICS]
+    fitted, held_out = (rows.select(counting).row(0, named=True) for rows in (fitting, validation))
+    counts = {tactic: fitted[tactic] + held_out[tactic] for tactic in TACTICS}
+    named = [tactic for tactic in TACTICS if counts[tactic] >= LEAST_FLOWS and fitted[tactic]]
+    too_few = {tactic: flows for tactic, flows in counts.items() if flows and tactic not in named}
+    return [*named, UNKNOWN] if fitting.filter(_other_attack(named)).height else named, too_few
 
-    counts = {target: count(fitting, target) + count(validation, target) for target in TARGETS[:-1]}
-    named = [
-        each for each, flows in counts.items() if flows >= LEAST_FLOWS and count(fitting, each)
-    ]
-    too_few = {target: flows for target, flows in counts.items() if flows and target not in named}
-    nameless = fitting.select(((TRUTH > 0) & ((TRUTH & mask_of(named)) == 0)).any()).item()
-    return [*named, *[UNKNOWN] * nameless], too_few
+
+def _other_attack(learnable: list[str]) -> pl.Expr:
+    return (TRUTH > 0) & ~has_target(*(each for each in learnable if each != UNKNOWN))
 
 
 def _dataset(rows: pl.DataFrame, encoding: Encoding, learnable: list[str]) -> Dataset:
-    named = mask_of(target for target in learnable if target != UNKNOWN)
-    truth = rows.select(
-        (
-            (TRUTH > 0) & ((TRUTH & named) == 0)
-            if target == UNKNOWN
-            else (TRUTH & mask_of([target])) > 0
-        ).alias(target)
-        for target in learnable
+    truth = {
+        each: _other_attack(learnable) if each == UNKNOWN else has_target(each)
+        for each in learnable
+    }
+    return Dataset(
+        encoding.matrix(rows), rows.select(**truth).to_numpy(), rows["weight"].to_numpy()
     )
-    return Dataset(encoding.matrix(rows), truth.to_numpy(), rows["weight"].to_numpy())
 
 
 def class_weights(rows: pl.DataFrame) -> np.ndarray:
-    """Each class weighs as the square root of its size: a rare one is heard, but not above all.
+    """Weigh each class by the square root of its size: a rare one counts, and does not dominate.
 
     No row weighs over ten times the median, or one wrong label of a rare class would be learned.
     """

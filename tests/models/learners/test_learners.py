@@ -57,10 +57,10 @@ def trained(prepared, tmp_path_factory):
 def test_a_learner_survives_saving_loading_and_detection(name, trained, prepared, log):
     model, path = trained(name)
     rows = prepared.validation
-    chances = model.probabilities(rows)
-    np.testing.assert_array_equal(flowtactic.load_model(path).probabilities(rows), chances)
-    assert ranking(rows["truth"] > 0, chances.max(axis=1)).roc_auc > 0.75
-    assert chances.sum(axis=1).mean() == pytest.approx((rows["truth"] > 0).mean(), abs=0.03)
+    probabilities = model.probabilities(rows)
+    np.testing.assert_array_equal(flowtactic.load_model(path).probabilities(rows), probabilities)
+    assert ranking(rows["truth"] > 0, probabilities.max(axis=1)).roc_auc > 0.75
+    assert probabilities.sum(axis=1).mean() == pytest.approx((rows["truth"] > 0).mean(), abs=0.03)
     before, after = (flowtactic.detect(log, model=each) for each in (model, path))
     assert before.flows()["score"].equals(after.flows()["score"])
     assert before.flows()["score"].max() > 0
@@ -88,9 +88,9 @@ def test_an_unsupervised_learner_sees_no_attack_and_names_no_tactic(name, traine
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_extreme_and_missing_values_still_give_probabilities(name, trained):
+def test_extreme_and_missing_values_still_give_probabilities(name, trained, prepared):
     model, _ = trained(name)
-    width = len(model.manifest.encoding.names)
+    width = model.manifest.encoding.matrix(prepared.validation.head(1)).shape[1]
     matrix = np.float32([[3e38] * width, [-3e38] * width, [np.nan] * width])
     scores = model.learner.scores(matrix)
     assert ((scores >= 0) & (scores <= 1)).all()

@@ -1,23 +1,22 @@
-"""Ford-CSWV: members' probabilities, weighed by their doubt and their accuracy on each class."""
+"""Ford-CSWV: members' probabilities, weighed by their uncertainty and per-class accuracy."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from flowtactic.models import archive
-from flowtactic.models.calibration import Calibration, Floats
-from flowtactic.models.encoding import Matrix
+from flowtactic.models.arrays import Floats, Mask, Matrix
+from flowtactic.models.calibration import Calibration
 from flowtactic.models.learner import Dataset, Learner, load_learner
 
 _MEMBERS = "members.json"
 
 
-def class_accuracies(chances: Floats, truth: NDArray[np.bool], weights: Floats) -> list[float]:
+def class_accuracies(probabilities: Floats, truth: Mask, weights: Floats) -> list[float]:
     """The paper's B and M. A class with no rows counts as a coin toss."""
-    right = (chances >= 0.5) == truth
+    right = (probabilities >= 0.5) == truth
     return [
         float(np.average(right[side], weights=weights[side])) if side.any() else 0.5
         for side in (~truth, truth)
@@ -29,16 +28,16 @@ def ford_cswv(votes: Floats, benign: Floats, malicious: Floats, *, normalise: bo
 
     As printed, E is a sum that grows with the number of members. Normalised, it is their mean.
     """
-    say = (1 - np.abs(0.5 - votes)) * (benign + malicious) / 2
-    total, whole = (say * votes).sum(axis=0), say.sum(axis=0)
+    weight = (1 - np.abs(0.5 - votes)) * (benign + malicious) / 2
+    total, whole = (weight * votes).sum(axis=0), weight.sum(axis=0)
     if not normalise:
         return np.asarray(total)
-    # Members that were always wrong have no say, and so give 0.
+    # If every member was always wrong, all weights are 0, and so is the score.
     return np.asarray(total / np.maximum(whole, 1e-300))
 
 
 class Weights(msgspec.Struct, frozen=True):
-    """What validation rows showed of one member, for one target."""
+    """A member's calibration, and its accuracy on each class of validation rows, for one target."""
 
     calibration: Calibration
     benign: float
@@ -49,28 +48,30 @@ class Weights(msgspec.Struct, frozen=True):
 class Member:
     title: str
     learner: Learner
-    standings: tuple[Weights, ...]
+    weights: tuple[Weights, ...]
 
     @classmethod
     def assess(
         cls, title: str, learner: Learner, validation: Dataset, *, calibrate: bool = True
     ) -> "Member":
-        standings, weights = [], validation.weights
+        fitted, weights = [], validation.weights
         columns = zip(learner.scores(validation.matrix).T, validation.truth.T, strict=True)
         for scores, truth in columns:
-            line = Calibration.fit(scores, truth, weights) if calibrate else Calibration()
-            standings.append(Weights(line, *class_accuracies(line(scores), truth, weights)))
-        return cls(title, learner, tuple(standings))
+            calibration = Calibration.fit(scores, truth, weights) if calibrate else Calibration()
+            fitted.append(
+                Weights(calibration, *class_accuracies(calibration(scores), truth, weights))
+            )
+        return cls(title, learner, tuple(fitted))
 
     def vote(self, matrix: Matrix) -> Floats:
-        columns = zip(self.standings, self.learner.scores(matrix).T, strict=True)
+        columns = zip(self.weights, self.learner.scores(matrix).T, strict=True)
         return np.column_stack([each.calibration(scores) for each, scores in columns])
 
 
 class _Record(msgspec.Struct):
     title: str
     learner: str
-    standings: tuple[Weights, ...]
+    weights: tuple[Weights, ...] = msgspec.field(name="standings")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Ensemble:
 
     def combine(self, votes: Floats, *, normalise: bool = True) -> Floats:
         accuracies = np.array(
-            [[[(s.benign, s.malicious) for s in member.standings]] for member in self.members]
+            [[[(s.benign, s.malicious) for s in member.weights]] for member in self.members]
         )
         return ford_cswv(votes, accuracies[..., 0], accuracies[..., 1], normalise=normalise)
 
@@ -102,7 +103,7 @@ class Ensemble:
         return self.combine(self.votes(matrix))
 
     def parts(self) -> archive.Parts:
-        records = [_Record(each.title, each.learner.name, each.standings) for each in self.members]
+        records = [_Record(each.title, each.learner.name, each.weights) for each in self.members]
         parts = {_MEMBERS: msgspec.json.encode(records)}
         for place, member in enumerate(self.members):
             parts |= archive.under(str(place), member.learner.parts())
@@ -110,12 +111,8 @@ class Ensemble:
 
 
 def load(parts: archive.Parts) -> Ensemble:
-    members = (
-        Member(
-            each.title,
-            load_learner(each.learner, archive.inside(str(place), parts)),
-            each.standings,
-        )
-        for place, each in enumerate(msgspec.json.decode(parts[_MEMBERS], type=list[_Record]))
-    )
+    members = []
+    for place, each in enumerate(msgspec.json.decode(parts[_MEMBERS], type=list[_Record])):
+        learner = load_learner(each.learner, archive.inside(str(place), parts))
+        members.append(Member(each.title, learner, each.weights))
     return Ensemble(tuple(members))

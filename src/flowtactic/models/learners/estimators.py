@@ -1,4 +1,4 @@
-"""Teachers for the learners that scikit-learn provides."""
+"""Fit functions for the learners that scikit-learn provides."""
 
 import warnings
 from typing import Any
@@ -13,27 +13,26 @@ from sklearn.tree import DecisionTreeClassifier
 
 from flowtactic.errors import InputError
 from flowtactic.models.learner import Dataset
-from flowtactic.models.learners.scikit import About, AnomalyScale, Scikit, wide
+from flowtactic.models.learners.scikit import AnomalyScale, EstimatorInfo, Scikit, as_float64
 
 # More rows than this barely move a density, and each costs the square of the columns.
 _DENSITY_ROWS = 20_000
 
 
-def _about(name: str, dataset: Dataset, oddness: AnomalyScale | None = None) -> About:
-    return About(name, dataset.matrix.shape[1], dataset.truth.shape[1], oddness)
+def _info(name: str, dataset: Dataset, oddness: AnomalyScale | None = None) -> EstimatorInfo:
+    return EstimatorInfo(name, dataset.matrix.shape[1], dataset.truth.shape[1], oddness)
 
 
 def _classifier(name: str, estimator: Any, training: Dataset) -> Scikit:
     with warnings.catch_warnings():
-        # Both are about a handful of rows, which the caller has already weighed.
+        # Both warn of a tiny training set, which the caller has already accepted.
         warnings.filterwarnings("ignore", "Using the fractional value|The number of unique classes")
-        estimator.fit(wide(training.matrix), training.classes, sample_weight=training.weights)
-    return Scikit(estimator, _about(name, training))
+        estimator.fit(as_float64(training.matrix), training.classes, sample_weight=training.weights)
+    return Scikit(estimator, _info(name, training))
 
 
 def tree(
     training: Dataset,
-    validation: Dataset,
     seed: int,
     *,
     criterion: str = "gini",
@@ -48,7 +47,6 @@ def tree(
 
 def forest(
     training: Dataset,
-    validation: Dataset,
     seed: int,
     *,
     trees: int = 100,
@@ -72,10 +70,8 @@ def forest(
     return learner
 
 
-def adaboost(
-    training: Dataset, validation: Dataset, seed: int, *, rounds: int = 50, rate: float = 1.0
-) -> Scikit:
-    # A stump can name only two classes, so with more it need not beat chance.
+def adaboost(training: Dataset, seed: int, *, rounds: int = 50, rate: float = 1.0) -> Scikit:
+    # A stump predicts only two classes, so with more it may not beat chance.
     depth = max(1, int(np.ceil(np.log2(len(np.unique(training.classes))))))
     estimator = AdaBoostClassifier(
         DecisionTreeClassifier(max_depth=depth),
@@ -89,13 +85,11 @@ def adaboost(
         raise InputError("AdaBoost found no feature that tells the classes apart") from error
 
 
-def naive_bayes(
-    training: Dataset, validation: Dataset, seed: int, *, smoothing: float = 1e-9
-) -> Scikit:
+def naive_bayes(training: Dataset, seed: int, *, smoothing: float = 1e-9) -> Scikit:
     return _classifier("naive-bayes", GaussianNB(var_smoothing=smoothing), training)
 
 
-def qda(training: Dataset, validation: Dataset, seed: int, *, shrinkage: float = 0.01) -> Scikit:
+def qda(training: Dataset, seed: int, *, shrinkage: float = 0.01) -> Scikit:
     classes, width = training.classes, training.matrix.shape[1]
     kinds, groups = np.unique(classes, return_inverse=True)
     if len(kinds) < 2:
@@ -105,33 +99,33 @@ def qda(training: Dataset, validation: Dataset, seed: int, *, shrinkage: float =
     rows = np.concatenate([np.tile(each, width // len(each) + 1) for each in members])
     priors = np.bincount(groups, training.weights) / training.weights.sum()
     estimator = QuadraticDiscriminantAnalysis(priors=priors, reg_param=shrinkage, tol=0)
-    estimator.fit(wide(training.matrix[rows]), classes[rows])
-    return Scikit(estimator, _about("qda", training))
+    estimator.fit(as_float64(training.matrix[rows]), classes[rows])
+    return Scikit(estimator, _info("qda", training))
 
 
 def _detector(name: str, estimator: Any, training: Dataset, seed: int) -> Scikit:
     (benign,) = (training.classes == 0).nonzero()
     if len(benign) < 2:
         raise InputError(f"the {name} learner needs at least 2 benign rows to train on")
-    rows = wide(training.matrix[np.random.default_rng(seed).permutation(benign)[:_DENSITY_ROWS]])
+    rows = as_float64(
+        training.matrix[np.random.default_rng(seed).permutation(benign)[:_DENSITY_ROWS]]
+    )
     with warnings.catch_warnings():
         # Repeated rows can leave fewer clusters than were asked for, which does no harm.
         warnings.simplefilter("ignore", ConvergenceWarning)
         estimator.fit(rows)
     return Scikit(
-        estimator, _about(name, training, AnomalyScale.fit(-estimator.score_samples(rows)))
+        estimator, _info(name, training, AnomalyScale.fit(-estimator.score_samples(rows)))
     )
 
 
-def isolation_forest(
-    training: Dataset, validation: Dataset, seed: int, *, trees: int = 100, rows: int = 256
-) -> Scikit:
+def isolation_forest(training: Dataset, seed: int, *, trees: int = 100, rows: int = 256) -> Scikit:
     rows = min(rows, int((training.classes == 0).sum()))
     estimator = IsolationForest(n_estimators=trees, max_samples=rows, random_state=seed)
     return _detector("isolation-forest", estimator, training, seed)
 
 
-def mixture(training: Dataset, validation: Dataset, seed: int, *, components: int = 8) -> Scikit:
+def mixture(training: Dataset, seed: int, *, components: int = 8) -> Scikit:
     # A component with fewer rows than columns would only memorise them.
     affordable = max(1, int((training.classes == 0).sum()) // (training.matrix.shape[1] + 1))
     estimator = GaussianMixture(

@@ -1,6 +1,9 @@
 """The dense network, the CNN and the RNN. Each reads the features of one flow."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -10,18 +13,28 @@ import torch
 from torch import Tensor, nn
 
 from flowtactic.models.archive import Parts
-from flowtactic.models.calibration import Floats, logistic
-from flowtactic.models.encoding import Matrix
-from flowtactic.models.learners.inputs import check_width, finite
-from flowtactic.models.learners.tensors import load_weights, save_weights
+from flowtactic.models.arrays import Floats, Matrix, check_width, finite
+from flowtactic.models.calibration import log_odds, logistic
+from flowtactic.models.learner import Dataset
+from flowtactic.models.learners.pytorch import (
+    Batches,
+    best_device,
+    load_weights,
+    save_weights,
+    train,
+)
 
 Kind = Literal["dense", "cnn", "rnn"]
 
 _SHAPE, _WEIGHTS = "shape.json", "weights.safetensors"
 # The ensemble's paper gives no sizes.
 _CHANNELS, _UNITS, _FEATURES_A_STEP = 16, 32, 8
-# More no longer fit a CPU's cache.
+# A larger batch would overflow the CPU's cache.
 _VALUES_AT_ONCE = 100_000
+# An epoch draws as many rows as there are, within these bounds.
+_EPOCH_ROWS = (2_048, 32_768)
+_EPOCHS, _RATE, _PATIENCE, _MIN_DELTA = 30, 3e-3, 3, 1e-3
+_MOST_STOPPING_ROWS = 8_192
 
 
 class Shape(msgspec.Struct, frozen=True):
@@ -99,3 +112,46 @@ def load(parts: Parts) -> Network:
     network = Network.untrained(msgspec.json.decode(parts[_SHAPE], type=Shape))
     load_weights(network.module, parts[_WEIGHTS])
     return network
+
+
+def fit(kind: Kind, training: Dataset, seed: int, *, batch: int = 128) -> Network:
+    """Early stopping uses a tenth of the training rows, to leave validation for calibration."""
+    rng, device = np.random.default_rng(seed), best_device()
+    order, held_out = rng.permutation(len(training)), min(len(training) // 10, _MOST_STOPPING_ROWS)
+    stopping = training.take(order[:held_out]) if held_out >= 10 else training
+    fitting = order[held_out:]
+    # Drawing rows by weight is steadier than weighing their losses.
+    shares = training.weights[fitting] / training.weights[fitting].sum()
+    steps = int(np.clip(len(fitting), *_EPOCH_ROWS)) // batch + 1
+
+    def epoch() -> Batches:
+        for rows in rng.choice(fitting, (steps, batch), p=shares):
+            yield module(network.tensor(training.matrix[rows])), training.truth[rows]
+
+    def loss() -> float:
+        odds = log_odds(network.scores(stopping.matrix))
+        losses = np.logaddexp(0, np.where(stopping.truth, -odds, odds)).sum(axis=1)
+        return float(np.average(losses, weights=stopping.weights))
+
+    with _repeatable(seed, device):
+        network = Network.untrained(Shape(kind, training.matrix.shape[1], training.truth.shape[1]))
+        module = network.module.to(device)
+        optimiser = torch.optim.Adam(module.parameters(), _RATE, fused=True)
+        train(module, optimiser, (epoch() for _ in range(_EPOCHS)), loss, _PATIENCE, _MIN_DELTA)
+    return network
+
+
+dense, cnn, rnn = (partial(fit, kind) for kind in ("dense", "cnn", "rnn"))
+
+
+@contextmanager
+def _repeatable(seed: int, device: torch.device) -> Iterator[None]:
+    """Batches this small gain nothing from threads, and crawl with them on a busy machine."""
+    threads = torch.get_num_threads()
+    with torch.random.fork_rng([] if device.type == "cpu" else None, device_type=device.type):
+        torch.manual_seed(seed)
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)

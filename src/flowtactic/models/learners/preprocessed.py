@@ -1,16 +1,14 @@
 """A learner behind fitted preprocessing steps. Each step is plain numbers, and drops no row."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from flowtactic.models import archive
-from flowtactic.models.calibration import Floats
-from flowtactic.models.encoding import Matrix
-from flowtactic.models.learner import Learner, load_learner
-from flowtactic.models.learners.inputs import check_width
+from flowtactic.models.arrays import Floats, Matrix, check_width
+from flowtactic.models.learner import Dataset, Learner, load_learner
 
 _STEPS = "steps.json"
 _LARGEST = np.finfo(np.float32).max
@@ -63,6 +61,10 @@ def apply(steps: Iterable[Step], matrix: Matrix) -> Matrix:
     for step in steps:
         matrix = step(matrix)
     return matrix
+
+
+def transform(steps: Iterable[Step], dataset: Dataset) -> Dataset:
+    return replace(dataset, matrix=apply(steps, dataset.matrix))
 
 
 class _Record(msgspec.Struct):

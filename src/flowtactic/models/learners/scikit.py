@@ -10,11 +10,10 @@ import sklearn
 
 from flowtactic.errors import InputError
 from flowtactic.models.archive import Parts
-from flowtactic.models.calibration import Floats, logistic
-from flowtactic.models.encoding import Matrix
-from flowtactic.models.learners.inputs import check_width, finite
+from flowtactic.models.arrays import Floats, Matrix, check_width, finite
+from flowtactic.models.calibration import logistic
 
-_ABOUT, _ESTIMATOR = "about.json", "estimator.skops"
+_INFO, _ESTIMATOR = "about.json", "estimator.skops"
 _RELEASE = ".".join(sklearn.__version__.split(".")[:2])
 
 
@@ -34,11 +33,11 @@ class AnomalyScale(msgspec.Struct, frozen=True):
         return logistic(5.2 * np.arcsinh(beyond))
 
 
-class About(msgspec.Struct, frozen=True):
+class EstimatorInfo(msgspec.Struct, frozen=True):
     name: str
     width: int
     targets: int
-    # Only for an estimator that learned from benign rows alone.
+    # Only for an anomaly detector, which learned from benign rows alone.
     oddness: AnomalyScale | None = None
     release: str = _RELEASE
 
@@ -48,24 +47,24 @@ class Scikit:
     """A classifier's classes are sets of targets, as `Dataset.classes` numbers them."""
 
     estimator: Any
-    about: About
+    info: EstimatorInfo
 
     @property
     def name(self) -> str:
-        return self.about.name
+        return self.info.name
 
     def scores(self, matrix: Matrix) -> Floats:
-        check_width(matrix, self.about.width)
-        targets = np.arange(self.about.targets)
+        check_width(matrix, self.info.width)
+        targets = np.arange(self.info.targets)
         if not len(matrix):
             return np.empty((0, len(targets)))
         with np.errstate(all="ignore"):
-            if self.about.oddness:
-                odd = self.about.oddness(-self.estimator.score_samples(wide(matrix)))
-                scores = odd[:, None].repeat(len(targets), axis=1)
+            if self.info.oddness:
+                anomalous = self.info.oddness(-self.estimator.score_samples(as_float64(matrix)))
+                scores = anomalous[:, None].repeat(len(targets), axis=1)
             else:
-                holds = self.estimator.classes_[:, None] >> targets & 1
-                scores = self.estimator.predict_proba(wide(matrix)) @ holds
+                membership = self.estimator.classes_[:, None] >> targets & 1
+                scores = self.estimator.predict_proba(as_float64(matrix)) @ membership
         return np.asarray(np.nan_to_num(scores).clip(0, 1), np.float64)
 
     def first(self, trees: int) -> "Scikit":
@@ -78,12 +77,12 @@ class Scikit:
         from flowtactic.models.learners import skops_file  # takes a second to import
 
         return {
-            _ABOUT: msgspec.json.encode(self.about),
+            _INFO: msgspec.json.encode(self.info),
             _ESTIMATOR: skops_file.dumps(self.estimator),
         }
 
 
-def wide(matrix: Matrix) -> Floats:
+def as_float64(matrix: Matrix) -> Floats:
     """In 64 bits, since covariances lose their rank in 32."""
     return finite(matrix).astype(np.float64)
 
@@ -91,17 +90,17 @@ def wide(matrix: Matrix) -> Floats:
 def load(parts: Parts) -> Scikit:
     from flowtactic.models.learners import skops_file
 
-    about = msgspec.json.decode(parts[_ABOUT], type=About)
-    if about.release != _RELEASE:
+    info = msgspec.json.decode(parts[_INFO], type=EstimatorInfo)
+    if info.release != _RELEASE:
         raise InputError(
-            f"the model was made with scikit-learn {about.release[:20]!r}, and this is {_RELEASE}; "
+            f"the model was made with scikit-learn {info.release[:20]!r}, and this is {_RELEASE}; "
             "install that release, or train the model again"
         )
-    if not (0 < about.targets < 63 and 0 < about.width < 1 << 20):
+    if not (0 < info.targets < 63 and 0 < info.width < 1 << 20):
         raise ValueError("the estimator's shape is impossible")
     try:
-        learner = Scikit(skops_file.loads(parts[_ESTIMATOR], about.width), about)
-        if learner.scores(np.zeros((2, about.width), np.float32)).shape != (2, about.targets):
+        learner = Scikit(skops_file.loads(parts[_ESTIMATOR], info.width), info)
+        if learner.scores(np.zeros((2, info.width), np.float32)).shape != (2, info.targets):
             raise ValueError("the estimator's scores have the wrong shape")
     except Exception as error:  # an estimator with a missing or wrong attribute can raise anything
         raise ValueError(error) from error

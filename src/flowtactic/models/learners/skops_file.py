@@ -68,7 +68,7 @@ def loads(content: bytes, width: int) -> Any:
     if unpacked > len(content):
         raise ValueError("the estimator unpacks past the limit")
     estimator = skops.io.loads(content, trusted=[_TREE])
-    for each in _held(estimator):
+    for each in _reachable(estimator):
         if isinstance(each, Tree):
             _check_tree(each, width)
         elif isinstance(each, BaseEstimator):
@@ -88,18 +88,18 @@ def _nodes(state: object) -> Iterator[dict[str, Any]]:
         yield from _nodes(each)
 
 
-def _held(value: Any) -> Iterator[Any]:
+def _reachable(value: Any) -> Iterator[Any]:
     """Every object that can be reached from this one, each once."""
-    seen, waiting = set(), [value]
-    while waiting:
-        if id(value := waiting.pop()) in seen:
+    seen, pending = set(), [value]
+    while pending:
+        if id(value := pending.pop()) in seen:
             continue
         seen.add(id(value))
         yield value
         if isinstance(value, BaseEstimator | dict):
-            waiting += (value if isinstance(value, dict) else vars(value)).values()
+            pending += (value if isinstance(value, dict) else vars(value)).values()
         elif isinstance(value, list | tuple):
-            waiting += value
+            pending += value
         elif getattr(value, "dtype", None) == "O":
             raise ValueError("the estimator holds an array of objects")
 
@@ -108,12 +108,12 @@ def _check_tree(tree: Tree, width: int) -> None:
     """scikit-learn follows a tree's links and reads its columns without checking any bound."""
     if not 0 < tree.node_count <= tree.capacity:
         raise ValueError("a tree has the wrong number of nodes")
-    (forks,) = (tree.children_left != TREE_LEAF).nonzero()
-    for children in (tree.children_left[forks], tree.children_right[forks]):
-        # Links that only lead onwards cannot loop.
-        if not ((forks < children) & (children < tree.node_count)).all():
+    (branches,) = (tree.children_left != TREE_LEAF).nonzero()
+    for children in (tree.children_left[branches], tree.children_right[branches]):
+        # A child's index must exceed its parent's, which rules out cycles.
+        if not ((branches < children) & (children < tree.node_count)).all():
             raise ValueError("a tree links to a node that is not there")
-    if not ((tree.feature[forks] >= 0) & (tree.feature[forks] < width)).all():
+    if not ((tree.feature[branches] >= 0) & (tree.feature[branches] < width)).all():
         raise ValueError("a tree reads a column that is not there")
 
 

@@ -4,20 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from flowtactic import words
-from flowtactic.output.document import Document, Section, Table
+from flowtactic.output.document import Document, Section, Table, bar_plot
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.ensemble.splits import VALUES
 from flowtactic.studies.ensemble.voting import NORMALISED, PRINTED, Split
-from flowtactic.studies.hybrid.plots import bar_plot
-from flowtactic.studies.hybrid.report_rows import files_read
+from flowtactic.studies.reporting import LAB_CAVEAT, files_read, provenance
 from flowtactic.studies.samples import PUBLISHED, SOUND
-from flowtactic.training.methods.catalogue import ALGORITHMS
+from flowtactic.training.methods.catalogue import TITLES
 
-_TITLES = {name: each.title for name, each in ALGORITHMS.items()} | {
-    PRINTED: "Ford-CSWV, as printed",
-    NORMALISED: "Ford-CSWV, normalised",
-}
+_TITLES = TITLES | {PRINTED: "Ford-CSWV, as printed", NORMALISED: "Ford-CSWV, normalised"}
 _MODEL = pl.col("model").replace(_TITLES).alias("Model")
 
 _BY_FILE = (
@@ -58,12 +53,7 @@ def document(
         }
         for split in splits
     )
-    rows = [
-        f"From {words.listing(list(map(words.printable, stats.inputs)))}. {stats.summary()} "
-        "Scores on a lab's rows say little about another network.",
-        _BY_FILE if by_file else _BY_ROW,
-        _BOTH,
-    ]
+    rows = [f"{provenance(stats)} {LAB_CAVEAT}", _BY_FILE if by_file else _BY_ROW, _BOTH]
     sections = [
         Section("The rows", [*rows, Table(sizes, "Samples, as benign + malicious")]),
         _beside_paper(results),

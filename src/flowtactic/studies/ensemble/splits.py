@@ -34,11 +34,11 @@ def of_table(rows: pl.DataFrame, names: Sequence[str], seed: int) -> Iterator[Sp
 
 
 def of_captures(rows: pl.DataFrame, names: Sequence[str], seed: int) -> Iterator[Split]:
-    """Soundly, the files are dealt into groups, and each group is tested once."""
+    """The sound protocol deals the files into groups, and tests each group once."""
     files = rows.select("file", "label").unique().sort("file")
     _check(files, _LEAST_FILES, "captures")
     training, testing = (
-        Dataset.joined([_whole(rows.filter(file=file), names) for file in side["file"]])
+        Dataset.joined([_as_one_sample(rows.filter(file=file), names) for file in side["file"]])
         for side in samples.at_random(files, 0.8, seed)
     )
     yield Split(PUBLISHED, 0, training, testing, testing)
@@ -50,16 +50,18 @@ def of_captures(rows: pl.DataFrame, names: Sequence[str], seed: int) -> Iterator
         turn = (pl.col("group") + count - fold) % count
         sides = [rows.filter(each) for each in (turn > 1, turn == 1, turn == 0)]
         training, validation, testing = samples.datasets(sides, names)
-        yield Split(SOUND, fold, _even(training, sides[0]), _even(validation, sides[1]), testing)
+        yield Split(
+            SOUND, fold, _balanced(training, sides[0]), _balanced(validation, sides[1]), testing
+        )
 
 
-def _even(dataset: Dataset, rows: pl.DataFrame) -> Dataset:
+def _balanced(dataset: Dataset, rows: pl.DataFrame) -> Dataset:
     """Each class weighs the same, and so do its files, since a capture's length is an accident."""
     weight = 1 / pl.len().over("file") / pl.n_unique("file").over("label")
     return replace(dataset, weights=rows.select(weight / weight.mean()).to_series().to_numpy())
 
 
-def _whole(flows: pl.DataFrame, names: Sequence[str]) -> Dataset:
+def _as_one_sample(flows: pl.DataFrame, names: Sequence[str]) -> Dataset:
     """A capture as one sample: its flows' features end to end, cut or padded."""
     (dataset,) = samples.datasets([flows.head(VALUES)], names)
     values = np.nan_to_num(dataset.matrix.ravel()[:VALUES])

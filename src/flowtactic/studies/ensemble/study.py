@@ -61,16 +61,13 @@ def run(
         rows = rows.filter(pl.int_range(pl.len()).over("file") < _QUICK_FLOWS_A_FILE)
     elif quick:
         parts = [
-            samples.thinned(rows.filter(label=each), _QUICK_ROWS // 2, seed) for each in _CLASSES
+            samples.subsample(rows.filter(label=each), _QUICK_ROWS // 2, seed) for each in _CLASSES
         ]
         rows = pl.concat(parts)
     found = list((splits.of_captures if by_file else splits.of_table)(rows, names, seed))
     jobs = [Job(voting.run, (split, seed), len(split.training) + 5_000) for split in found]
-    results = pl.DataFrame(run_jobs(jobs, folder, progress), infer_schema_length=None)
-    results = results.with_columns(
-        pl.col("tp", "fp", "fn", "tn").cast(pl.Int64),
-        paper_accuracy=pl.col("model").replace_strict(_PAPER, default=None),
-    )
+    paper = pl.col("model").replace_strict(_PAPER, default=None)
+    results = run_jobs(jobs, folder, progress).with_columns(paper_accuracy=paper)
     return Study(results, report.document(results, found, stats, by_file=by_file, quick=quick))
 
 

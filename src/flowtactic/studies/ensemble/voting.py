@@ -6,7 +6,7 @@ import numpy as np
 
 from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.ensemble import Ensemble
-from flowtactic.models.learners.preprocessed import Preprocessed, Step, apply
+from flowtactic.models.learners.preprocessed import Preprocessed, Step, transform
 from flowtactic.studies.jobs import Record
 from flowtactic.studies.samples import PUBLISHED, measures
 from flowtactic.training.methods import preprocessing
@@ -30,29 +30,27 @@ def run(split: Split, seed: int) -> list[Record]:
     steps: tuple[Step, ...] = ()
     if published:
         steps = preprocessing.fit(["standard"], Dataset.joined([training, testing])).steps
-        training = Dataset(apply(steps, training.matrix), training.truth, training.weights)
+        training = transform(steps, training)
     learners = {
-        name: Preprocessed(
-            steps, Pipeline(ALGORITHMS[name], scale=not published)(training, training, seed)
-        )
+        name: Preprocessed(steps, Pipeline(ALGORITHMS[name], scale=not published)(training, seed))
         for name in MEMBERS
     }
     ensemble = Ensemble.of(learners, validation, calibrate=not published)
     votes, truth = ensemble.votes(testing.matrix), testing.truth[:, 0]
 
-    def record(name: str, chances: np.ndarray) -> Record:
+    def record(name: str, probabilities: np.ndarray) -> Record:
         means = {
-            f"vote_on_{kind}": float(chances[side].mean()) if side.any() else None
+            f"vote_on_{kind}": float(probabilities[side].mean()) if side.any() else None
             for kind, side in (("benign", ~truth), ("attack", truth))
         }
         about = {"protocol": split.protocol, "fold": split.fold, "model": name}
-        return about | measures(truth, chances) | means
+        return about | measures(truth, probabilities) | means
 
     records = [
         record(member.title, vote[:, 0])
-        | {"benign_weight": standing.benign, "malicious_weight": standing.malicious}
+        | {"benign_weight": weights.benign, "malicious_weight": weights.malicious}
         for member, vote in zip(ensemble.members, votes, strict=True)
-        for standing in member.standings
+        for weights in member.weights
     ]
     return records + [
         record(name, ensemble.combine(votes, normalise=name == NORMALISED)[:, 0])

@@ -10,7 +10,8 @@ from flowtactic.errors import InputError
 from flowtactic.forecast import features, learners
 from flowtactic.forecast.settings import Group, Learner, Settings
 from flowtactic.forecast.timeline import START, is_attack
-from flowtactic.forecast.windows import FULL_SCALE, Examples, Flags, Floats, Matrix, Rows
+from flowtactic.forecast.windows import FULL_SCALE, Examples, Quantised
+from flowtactic.models.arrays import Floats, Indices, Mask
 from flowtactic.progress import no_progress
 from flowtactic.studies.forecast.plan import FOLDS, Budget
 from flowtactic.training.forecasting.periods import Period
@@ -23,9 +24,9 @@ _STOPPING_SHARE = 0.125
 class Outcome(NamedTuple):
     """The test windows of each fold that was run."""
 
-    folds: list[tuple[Flags, Floats]]
+    folds: list[tuple[Mask, Floats]]
 
-    def pooled(self) -> tuple[Flags, Floats]:
+    def pooled(self) -> tuple[Mask, Floats]:
         truths, risks = zip(*self.folds, strict=True)
         return np.concatenate(truths), np.concatenate(risks)
 
@@ -58,7 +59,7 @@ def classify(flows: pl.DataFrame, settings: Settings, budget: Budget) -> Outcome
     return _cross_validate(single, single, flows.height, trees, budget)
 
 
-def _matrix(flows: pl.DataFrame, settings: Settings, past_labels: bool) -> Matrix:
+def _matrix(flows: pl.DataFrame, settings: Settings, past_labels: bool) -> Quantised:
     attack = is_attack(flows, settings.tactic).fill_null(False).to_numpy()
     encoding = features.fit(flows, features.candidates(flows, published=True), log=False)
     if settings.features:
@@ -69,8 +70,8 @@ def _matrix(flows: pl.DataFrame, settings: Settings, past_labels: bool) -> Matri
 
 
 def _cross_validate(
-    training_side: tuple[Examples, Rows],
-    test_side: tuple[Examples, Rows],
+    training_side: tuple[Examples, Indices],
+    test_side: tuple[Examples, Indices],
     flows: int,
     settings: Settings,
     budget: Budget,
@@ -79,14 +80,14 @@ def _cross_validate(
     rng = np.random.default_rng(settings.seed)
     fold_of, stops = rng.permutation(flows) % FOLDS, rng.random(flows) < _STOPPING_SHARE
     (trained, trained_at), (tested, tested_at) = training_side, test_side
-    folds = []
+    fit, folds = learners.implementation(settings.learner).fit, []
     for fold in range(budget.folds):
         outside = fold_of != fold
         training = trained.take((outside & ~stops)[trained_at])
         if not training.has_both_classes:
             raise InputError("the training windows hold one outcome only")
         stopping = trained.take((outside & stops)[trained_at])
-        scorer = learners.fit(training, stopping, settings, budget.effort, no_progress)
+        scorer = fit(training, stopping, settings, budget.effort, no_progress)
         windows, truth = tested.take(~outside[tested_at])
         folds.append((truth, scorer.score(windows)))
     return Outcome(folds)

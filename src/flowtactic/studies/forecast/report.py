@@ -7,7 +7,7 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.forecast.settings import Learner
-from flowtactic.forecast.windows import Flags, Floats
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.output.document import Document, Figure, Section, Table
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.forecast import plan
@@ -15,7 +15,7 @@ from flowtactic.studies.forecast.plan import Budget
 from flowtactic.training.forecasting.report import ONSET_COLUMNS, PR_AUC, headed, roc_figure
 from flowtactic.training.forecasting.scoring import BASELINES
 
-Curves = Mapping[tuple[str, str], tuple[Flags, Floats]]
+Curves = Mapping[tuple[str, str], tuple[Mask, Floats]]
 
 _SOUND = pl.col("protocol") == "sound"
 _TREES = pl.col("forecaster") == Learner.TREES.value

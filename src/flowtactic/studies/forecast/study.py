@@ -12,7 +12,7 @@ from flowtactic.errors import InputError
 from flowtactic.forecast.reading import read_timeline
 from flowtactic.forecast.settings import Group
 from flowtactic.forecast.timeline import in_end_order
-from flowtactic.forecast.windows import Flags, Floats
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies.forecast import plan, published
@@ -29,7 +29,7 @@ class _Result(NamedTuple):
     case: Case
     scores: pl.DataFrame
     # The truth and the risk of the test windows.
-    curve: tuple[Flags, Floats]
+    curve: tuple[Mask, Floats]
 
 
 def run(
@@ -56,13 +56,13 @@ def run(
                 log.warning("Not run: %s", skipped[-1])
                 continue
             for result in results:
-                tables.append(_titled(result, protocol))
+                tables.append(_with_case(result, protocol))
                 curves[protocol, result.case.name] = result.curve
     table = pl.concat(tables, how="diagonal_relaxed")
     return Study(table, describe(table, curves, timeline, stats, budget, skipped))
 
 
-def _titled(result: _Result, protocol: str) -> pl.DataFrame:
+def _with_case(result: _Result, protocol: str) -> pl.DataFrame:
     case = result.case
     return result.scores.select(
         pl.lit(protocol).alias("protocol"),
@@ -93,13 +93,13 @@ def _sound(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Resu
     whole = replace(settings, group=Group.NETWORK)
     training = train(timeline, whole, budget.effort, learn_by=settings.group)
     test = training.test
-    risk = training.answers[settings.learner].risk
+    risk = training.predictions[settings.learner].risk
     yield _Result(case, training.scores, (test.examples.truth, risk[test.scored]))
     if case.sweep == "reference":
         truth, (risk, yes) = test.attack[test.labelled], training.classified
-        answers = scoring.Predictions(risk[test.labelled], yes[test.labelled])
-        measured = {"windows": len(truth), **scoring.measures(truth, answers)}
-        yield _Result(*_same_flow(case, measured), (truth, answers.risk))
+        predictions = scoring.Predictions(risk[test.labelled], yes[test.labelled])
+        measured = {"windows": len(truth), **scoring.measures(truth, predictions)}
+        yield _Result(*_same_flow(case, measured), (truth, predictions.risk))
 
 
 def _published(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Result]:

@@ -4,12 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flowtactic.arima import Fit
-from flowtactic.training.metrics import Floats
-
-Mask = NDArray[np.bool_]
+from flowtactic.models.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)

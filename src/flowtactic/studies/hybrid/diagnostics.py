@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from statsmodels.tsa.stattools import acf, adfuller
 
-from flowtactic.training.metrics import Floats
+from flowtactic.models.arrays import Floats
 
 _LAGS = 50
 _LEAST_POINTS = 10
@@ -45,7 +45,7 @@ def diagnose(series: Floats) -> Diagnosis:
     if len(series) < _LEAST_POINTS or not np.ptp(series):
         return Diagnosis(None, np.empty(0), bound)
     with warnings.catch_warnings():
-        # Of a coming change to the result's type, and of lags that a flat stretch makes collinear.
+        # statsmodels warns of a coming API change, and of collinear lags in a flat stretch.
         warnings.simplefilter("ignore")
         # Schwert's rule sets the lags: a search by AIC would fit some sixty regressions, not one.
         p_value = float(adfuller(series, autolag=None)[1])

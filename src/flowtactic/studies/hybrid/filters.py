@@ -1,41 +1,32 @@
 """Filters that could stand where ARIMA does. Their settings are the textbook ones, not tuned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 from sklearn.ensemble import IsolationForest
 
-from flowtactic.studies.hybrid.bands import Mask
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.studies.hybrid.rows import FEATURES, SEED, series_of
 
 # From the training rows and the test rows: which test rows pass.
 Filter = Callable[[pl.DataFrame, pl.DataFrame], Mask]
+_EITHER_WAY = np.array([-1, 1])
 
 
-def _outside(test: pl.DataFrame, low: float, high: float) -> Mask:
-    values = series_of(test)
-    return (values < low) | (values > high)
+def _outside(bounds: Callable[[Floats], Iterable[float]]) -> Filter:
+    """The filter that passes what lies outside bounds that the training values set."""
+
+    def passes(train: pl.DataFrame, test: pl.DataFrame) -> Mask:
+        (low, high), values = bounds(series_of(train)), series_of(test)
+        return (values < low) | (values > high)
+
+    return passes
 
 
-def _mean(train: pl.DataFrame, test: pl.DataFrame) -> Mask:
-    values = series_of(train)
-    error = np.abs(values - values.mean()).mean()
-    return _outside(test, values.mean() - error, values.mean() + error)
-
-
-def _z_score(train: pl.DataFrame, test: pl.DataFrame) -> Mask:
-    values = series_of(train)
-    return _outside(test, values.mean() - 3 * values.std(), values.mean() + 3 * values.std())
-
-
-def _iqr(train: pl.DataFrame, test: pl.DataFrame) -> Mask:
-    low, high = np.percentile(series_of(train), [25, 75])
-    return _outside(test, low - 1.5 * (high - low), high + 1.5 * (high - low))
-
-
-def _percentile(train: pl.DataFrame, test: pl.DataFrame) -> Mask:
-    return _outside(test, *np.percentile(series_of(train), [2.5, 97.5]))
+def _iqr(values: Floats) -> Floats:
+    quartiles = np.percentile(values, [25, 75])
+    return np.asarray(quartiles + _EITHER_WAY * 1.5 * np.ptp(quartiles))
 
 
 def _isolation_forest(train: pl.DataFrame, test: pl.DataFrame) -> Mask:
@@ -43,10 +34,10 @@ def _isolation_forest(train: pl.DataFrame, test: pl.DataFrame) -> Mask:
     return np.asarray(IsolationForest(random_state=SEED).fit(seen).predict(unseen) < 0)
 
 
-RIVALS: dict[str, Filter] = {
-    "mean": _mean,
-    "z_score": _z_score,
-    "iqr": _iqr,
-    "percentile": _percentile,
+ALTERNATIVES: dict[str, Filter] = {
+    "mean": _outside(lambda x: x.mean() + _EITHER_WAY * np.abs(x - x.mean()).mean()),
+    "z_score": _outside(lambda x: x.mean() + _EITHER_WAY * 3 * x.std()),
+    "iqr": _outside(_iqr),
+    "percentile": _outside(lambda x: np.percentile(x, [2.5, 97.5])),
     "isolation_forest": _isolation_forest,
 }

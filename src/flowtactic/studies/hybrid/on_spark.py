@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from threading import Event
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 from pyspark.ml.classification import DecisionTreeClassifier
@@ -17,34 +15,13 @@ from pyspark.sql import SparkSession
 from flowtactic import arima
 from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.failures import plain_errors
-from flowtactic.studies.hybrid.bands import Mask
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.studies.hybrid.partition import Outcome, Protocol, run_partition
 from flowtactic.studies.hybrid.rows import FEATURES, SEED
-from flowtactic.studies.hybrid.trees import BINS, DEPTH, Branch, Leaf, Node, rules_of
-from flowtactic.training.metrics import Floats
+from flowtactic.studies.hybrid.trees import BINS, DEPTH, Branch, Leaf, Node, Tree
 
 # A line of MLlib's description of a tree, which gives each cut to its last digit.
 _LINE = re.compile(r"If \(feature (\d+) <= (\S+)\)|Predict: (\S+)")
-
-
-@dataclass(frozen=True)
-class MLlibTree:
-    """Taken out of Java, since a job to apply so small a tree would cost more than fitting it."""
-
-    root: Node
-
-    def predict(self, features: Floats) -> Mask:
-        return _verdicts(self.root, features)
-
-    def rules(self) -> str:
-        return rules_of(self.root)
-
-
-def _verdicts(node: Node, features: Floats) -> Mask:
-    if isinstance(node, Leaf):
-        return np.full(len(features), node.verdict)
-    low = features[:, node.feature] <= node.cut
-    return np.where(low, _verdicts(node.low, features), _verdicts(node.high, features))
 
 
 def _parse(lines: Iterator[re.Match[str]], features: Floats, truth: Mask) -> Node:
@@ -56,13 +33,14 @@ def _parse(lines: Iterator[re.Match[str]], features: Floats, truth: Mask) -> Nod
     return Branch(int(feature), float(cut), below, above)
 
 
-def fit_tree(session: SparkSession, features: Floats, truth: Mask) -> MLlibTree:
+def fit_tree(session: SparkSession, features: Floats, truth: Mask) -> Tree:
+    """The tree is copied out of Java, since a job to apply it would cost more than the fit."""
     columns = dict(zip(FEATURES, features.T, strict=True)) | {"label": truth.astype(float)}
     # MLlib samples each partition for its bins, so one partition gives one tree on any cluster.
     rows = session.createDataFrame(pa.table(columns)).coalesce(1)
     rows = VectorAssembler(inputCols=list(FEATURES), outputCol="features").transform(rows)
     learner = DecisionTreeClassifier(impurity="gini", maxDepth=DEPTH, maxBins=BINS, seed=SEED)
-    return MLlibTree(_parse(_LINE.finditer(learner.fit(rows).toDebugString), features, truth))
+    return Tree(_parse(_LINE.finditer(learner.fit(rows).toDebugString), features, truth))
 
 
 def _select(session: SparkSession, series: Floats) -> arima.Fit:
@@ -76,7 +54,7 @@ def run_partitions(
 ) -> Iterator[Outcome]:
     stopped = Event()
 
-    def fitter(features: Floats, truth: Mask) -> MLlibTree:
+    def fitter(features: Floats, truth: Mask) -> Tree:
         # After a failure or Ctrl-C, the other threads would go on for minutes.
         if stopped.is_set():
             raise CancelledError

@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from flowtactic import arima
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.studies.hybrid import bands
-from flowtactic.studies.hybrid.bands import Band, Forecaster, Mask
+from flowtactic.studies.hybrid.bands import Band, Forecaster
 from flowtactic.studies.hybrid.diagnostics import Diagnosis, diagnose
-from flowtactic.studies.hybrid.filters import RIVALS, Filter
-from flowtactic.studies.hybrid.rows import BENIGN, FEATURES, carries, series_of
+from flowtactic.studies.hybrid.filters import ALTERNATIVES, Filter
+from flowtactic.studies.hybrid.rows import BENIGN, FEATURES, series_of
 from flowtactic.studies.hybrid.trees import TreeFitter
-from flowtactic.training.metrics import Counts, Floats
+from flowtactic.studies.samples import carries
+from flowtactic.training.metrics import Counts
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,11 @@ class Protocol:
     forecaster: Forecaster
     # What a tactic is told apart from, in training and testing: "all" other rows, or "benign" ones.
     negatives: Sequence[str]
-    rivals: Mapping[str, Filter]
+    alternatives: Mapping[str, Filter]
 
 
 PUBLISHED = Protocol("published", bands.forecast_once, ("all", "benign"), {})
-SOUND = Protocol("sound", bands.forecast_stepwise, ("all",), RIVALS)
+SOUND = Protocol("sound", bands.forecast_stepwise, ("all",), ALTERNATIVES)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,9 @@ def run_partition(
     fit = select(series[train])
     band = protocol.forecaster(fit, series, train)
     sides = rows.filter(train), rows.filter(~train)
-    gates = {"arima": band.outside} | {name: each(*sides) for name, each in protocol.rivals.items()}
+    gates = {"arima": band.outside} | {
+        name: each(*sides) for name, each in protocol.alternatives.items()
+    }
     features, benign = rows.select(FEATURES).to_numpy(), _mask(rows, BENIGN)
     counts, rules = [], {}
     for negatives in protocol.negatives:
@@ -80,7 +84,7 @@ def run_partition(
             counts += [
                 {"negatives": negatives, "filter": name, "tactic": tactic} | row
                 for name, passed in gates.items()
-                for row in _tally(truth[test], flagged, benign[test], passed[used[~train]])
+                for row in _level_counts(truth[test], flagged, benign[test], passed[used[~train]])
             ]
     return Outcome(
         protocol.name,
@@ -98,7 +102,9 @@ def _mask(rows: pl.DataFrame, condition: pl.Expr) -> Mask:
     return rows.select(condition).to_series().to_numpy()
 
 
-def _tally(truth: Mask, flagged: Mask, benign: Mask, passed: Mask) -> list[dict[str, object]]:
+def _level_counts(
+    truth: Mask, flagged: Mask, benign: Mask, passed: Mask
+) -> list[dict[str, object]]:
     totals = {
         "attacks": int(truth.sum()),
         "attacks_passed": int((truth & passed).sum()),

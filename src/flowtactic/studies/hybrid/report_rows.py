@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from flowtactic import words
-from flowtactic.output.document import Section, Table
+from flowtactic.output.document import Section
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.hybrid.rows import BENIGN, SEED
+from flowtactic.studies.reporting import LAB_CAVEAT
 
 
 def _mix(rows: pl.DataFrame, noun: str) -> str:
@@ -29,8 +30,7 @@ def rows_used(
         [
             f"From {inputs}. {stats.summary()} With repeats, the labels cover "
             f"{_mix(labelled, 'row')}, from {labelled['ts'][0]:%Y-%m-%d} to "
-            f"{labelled['ts'][-1]:%Y-%m-%d}. Scores on a lab's rows say little about another "
-            "network.",
+            f"{labelled['ts'][-1]:%Y-%m-%d}. {LAB_CAVEAT}",
             f"Published protocol: {_mix(pl.concat(partitions), 'row')}, shuffled with seed {SEED} "
             f"into {len(partitions)} partitions of {partitions[0].height:,}, each split 70/30. "
             "Repeats are kept, so a flow with several tactics is several rows, each a negative "
@@ -42,10 +42,3 @@ def rows_used(
             "Each flow is forecast from those before it, and training errors set the band.",
         ],
     )
-
-
-def files_read(stats: IngestStats) -> Section:
-    files = [{"File": each.name, "Rows": each.flows} for each in stats.files if each.flows]
-    # A file's name need not be valid Unicode.
-    table = pl.DataFrame([row | {"File": words.printable(str(row["File"]))} for row in files])
-    return Section("Files", [Table(table)], detail=True)

@@ -6,10 +6,10 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.attack import TACTICS
-from flowtactic.output.document import Figure, Listing, Section, Table
-from flowtactic.studies.hybrid import plots
+from flowtactic.output.document import Figure, Listing, Section, Table, bar_plot
 from flowtactic.studies.hybrid.partition import Outcome
 from flowtactic.studies.hybrid.scores import NOT_ASSESSABLE
+from flowtactic.studies.reporting import SCORES
 
 # By (protocol, negatives).
 _RUNS = {
@@ -67,7 +67,7 @@ def comparison(results: pl.DataFrame) -> Section:
         ),
         Table(end_to_end, "End-to-end F1: a dropped attack is a miss"),
     ]
-    plot = plots.bar_plot(end_to_end, "F1", "End-to-end F1")
+    plot = bar_plot(end_to_end, "F1", "End-to-end F1")
     notes = [f"Not assessable: {words.listing(missing, len(missing))}."] if missing else []
     blocks: list[Table | Figure] = [*tables, plot] if shown.height else []
     return Section("Beside the paper", [about, *blocks, *notes, _removal(results), caveat])
@@ -125,8 +125,7 @@ def levels(results: pl.DataFrame) -> Section:
                 _TACTIC,
                 pl.col("level").str.replace_all("_", " ").alias("Level"),
                 pl.col("tp", "fp", "fn", "tn").name.to_uppercase(),
-                pl.col("accuracy", "precision", "recall").name.map(str.capitalize),
-                pl.col("f1").alias("F1"),
+                SCORES,
                 pl.col("paper_f1").alias("Paper's F1"),
             ),
             name,

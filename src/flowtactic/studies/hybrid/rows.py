@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from flowtactic.models.arrays import Floats
 from flowtactic.schema import DAY
-from flowtactic.training.metrics import Floats
 
 FEATURES = ("duration", "orig_bytes", "resp_bytes", "orig_ip_bytes", "resp_ip_bytes")
 SEED = 42
@@ -16,10 +16,6 @@ BENIGN = pl.col("label") == "benign"
 IN_TRAINING = pl.int_range(pl.len(), dtype=pl.Int64) < pl.len().cast(pl.Int64) * 7 // 10
 # Numbers the stretches of time-ordered rows that lie more than a day apart.
 RECORDING = (pl.col("ts").dt.epoch("us").diff() > DAY).fill_null(False).cum_sum()
-
-
-def carries(tactic: str) -> pl.Expr:
-    return pl.col("label_tactic").str.contains(tactic, literal=True).fill_null(False)
 
 
 def series_of(rows: pl.DataFrame) -> Floats:

@@ -19,7 +19,9 @@ from flowtactic.studies.hybrid import report_rows, report_scores, report_series,
 from flowtactic.studies.hybrid.minutes import forecast_minutes
 from flowtactic.studies.hybrid.partition import PUBLISHED, SOUND, run_partition
 from flowtactic.studies.hybrid.scores import score
+from flowtactic.studies.reporting import files_read
 from flowtactic.studies.results import Study
+from flowtactic.studies.samples import carries
 
 if TYPE_CHECKING:
     from flowtactic.engines.spark.engine import Spark
@@ -44,7 +46,7 @@ def run(
     ordered = rows.split_by_time(flows.gather_every(thinning))
     if not ordered["train"].any():
         raise InputError("no two flows lie within a day of each other, so there is no series")
-    newer = flows.select(rows.carries(_DEFENSE_IMPAIRMENT).any()).item()
+    newer = flows.select(carries(_DEFENSE_IMPAIRMENT).any()).item()
     tactics = [tactic for tactic in TACTICS if newer or tactic != _DEFENSE_IMPAIRMENT]
 
     work = {f"Partition {number}": (each, PUBLISHED) for number, each in enumerate(partitions, 1)}
@@ -73,7 +75,7 @@ def run(
         report_series.forecasts(outcomes),
         report_series.arima_alone(recordings),
         report_scores.trees(outcomes),
-        report_rows.files_read(stats),
+        files_read(stats),
     ]
     title = f"Hybrid study: an ARIMA filter, then decision trees{' (quick run)' if quick else ''}"
     title += ", with Spark MLlib" if spark else ""

@@ -4,22 +4,18 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from flowtactic import words
-from flowtactic.output.document import Document, Section, Table
+from flowtactic.output.document import Document, Section, Table, bar_plot
 from flowtactic.readers.stats import IngestStats
-from flowtactic.studies.hybrid.plots import bar_plot
-from flowtactic.studies.hybrid.report_rows import files_read
 from flowtactic.studies.preprocessing import scenarios
 from flowtactic.studies.preprocessing.scenarios import NEITHER, PREPROCESSED, TEST
 from flowtactic.studies.preprocessing.tasks import LEAST_ROWS, Task
-from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND
-from flowtactic.training.methods.catalogue import ALGORITHMS
+from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, class_counts, files_read, provenance
+from flowtactic.studies.samples import PUBLISHED, SOUND
+from flowtactic.training.methods.catalogue import TITLES
 
 SEPARATE = "separate_file"
 
-_LEARNER = (
-    pl.col("learner").replace({name: each.title for name, each in ALGORITHMS.items()})
-).alias("Learner")
+_LEARNER = pl.col("learner").replace(TITLES).alias("Learner")
 _SCENARIO = pl.col("scenario").alias("Scenario")
 _RUNS = {
     "Published protocol": (PUBLISHED, TEST),
@@ -44,13 +40,8 @@ def document(
 
 def _rows(tasks: Sequence[Task], stats: IngestStats, effort: scenarios.Effort) -> Section:
     counts = pl.DataFrame(
-        {
-            "Data set": each.dataset,
-            "Task": each.name,
-            "Attack rows": each.rows.filter(ATTACK).height,
-            "Benign rows": each.rows.filter(~ATTACK).height,
-            "Separate test rows": each.separate.height,
-        }
+        {"Data set": each.dataset, "Task": each.name, **class_counts(each.rows)}
+        | {"Separate test rows": each.separate.height}
         for each in tasks
     )
     sample = "all training rows"
@@ -61,9 +52,7 @@ def _rows(tasks: Sequence[Task], stats: IngestStats, effort: scenarios.Effort) -
     return Section(
         "The rows",
         [
-            f"From {words.listing(list(map(words.printable, stats.inputs)))}. {stats.summary()} "
-            f"A task needs {LEAST_ROWS} rows of each class. Scores on a lab's rows say little "
-            "about another network.",
+            f"{provenance(stats)} A task needs {LEAST_ROWS} rows of each class. {LAB_CAVEAT}",
             Table(counts),
             "Preprocessing drops rows with |z| > 7, scales to 0-1, and drops one of two features "
             "that correlate above 0.99. The published protocol fits it to all rows, drops test "
@@ -148,7 +137,7 @@ def _every_task(results: pl.DataFrame) -> Section:
                 pl.col("task").alias("Task"),
                 _LEARNER,
                 _SCENARIO,
-                pl.col("accuracy", "precision", "recall", "f1").name.map(str.capitalize),
+                SCORES,
                 pl.col("roc_auc").alias("ROC AUC"),
                 pl.col("settings").fill_null("").alias("Chosen"),
             ),

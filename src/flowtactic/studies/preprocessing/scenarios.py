@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from flowtactic.models.arrays import sample
 from flowtactic.models.learner import Dataset
-from flowtactic.models.learners.preprocessed import apply
+from flowtactic.models.learners.preprocessed import transform
 from flowtactic.studies.jobs import Record
 from flowtactic.studies.samples import PUBLISHED, measures
 from flowtactic.training.methods import folds, preprocessing
@@ -46,10 +47,7 @@ def _cleaned(
 ) -> tuple[Dataset, dict[str, Dataset]]:
     if protocol != PUBLISHED:
         fitted = preprocessing.fit(STEPS, training)
-        return fitted.dataset, {
-            name: replace(each, matrix=apply(fitted.steps, each.matrix))
-            for name, each in tests.items()
-        }
+        return fitted.dataset, {name: transform(fitted.steps, each) for name, each in tests.items()}
     fitted = preprocessing.fit(STEPS, Dataset.joined([training, tests[TEST]]))
     trains = fitted.kept < len(training)
     return fitted.dataset.take(trains), {TEST: fitted.dataset.take(~trains)}
@@ -67,9 +65,7 @@ def _tuned(
 ) -> Settings:
     if effort.tuning_rows:
         count = np.clip(len(training) // 20, *effort.tuning_rows)
-        training = training.take(
-            np.sort(np.random.default_rng(seed).permutation(len(training))[:count])
-        )
+        training = training.take(sample(len(training), count, seed))
     parts = (
         _shuffled_folds(training, seed, effort.folds)
         if protocol == PUBLISHED
@@ -91,7 +87,7 @@ def run(
             chosen = _tuned(pipeline, about["protocol"], training, effort, seed)
         pipeline.algorithm.fit_function()  # so that importing its library is not timed
         started = time.process_time()
-        learner = replace(pipeline, settings=settings | chosen)(training, training, seed)
+        learner = replace(pipeline, settings=settings | chosen)(training, seed)
         fit = {
             "learner": name,
             "settings": format_settings(chosen) or None,
@@ -101,7 +97,7 @@ def run(
         }
         for test, dataset in tests.items():
             started = time.process_time()
-            chances = learner.scores(dataset.matrix)[:, 0]
+            probabilities = learner.scores(dataset.matrix)[:, 0]
             timing = {"predict_seconds": round(time.process_time() - started, 4), "test": test}
-            records.append(about | fit | timing | measures(dataset.truth[:, 0], chances))
+            records.append(about | fit | timing | measures(dataset.truth[:, 0], probabilities))
     return records

@@ -46,13 +46,11 @@ def run(
         )
     progress("Splitting", None)
     jobs = [job for task in found for job in _jobs(task, effort, seed)]
-    records = pl.DataFrame(run_jobs(jobs, folder, progress), infer_schema_length=None)
+    records = run_jobs(jobs, folder, progress)
     results = records.join(
         _PAPER, on=["kdd", "learner", "scenario"], how="left", maintain_order="left"
     )
-    results = results.select(*_KEYS, pl.exclude(*_KEYS, "kdd")).with_columns(
-        pl.col("tp", "fp", "fn", "tn").cast(pl.Int64)
-    )
+    results = results.select(*_KEYS, pl.exclude(*_KEYS, "kdd"))
     return Study(results, report.document(results, found, stats, effort))
 
 

@@ -41,7 +41,7 @@ def find(rows: pl.DataFrame, stats: IngestStats, effort: Effort, seed: int) -> I
         )
         dataset = _name(main, stats)
         if main["ts"].has_nulls():
-            sides = [samples.thinned(each, effort.rows, seed) for each in (main, separate)]
+            sides = [samples.subsample(each, effort.rows, seed) for each in (main, separate)]
             tasks = [Task(dataset, "all attacks", *sides)]
         else:
             tasks = list(_per_attack(dataset, main, effort, seed))
@@ -76,7 +76,7 @@ def _per_attack(dataset: str, rows: pl.DataFrame, effort: Effort, seed: int) -> 
     for kind, count in sizes[: effort.attacks].rows():
         size = min(count, benign.height, effort.rows // 2 if effort.rows else count)
         sides = [
-            samples.thinned(each, size, seed) for each in (benign, attacks.filter(kind == KIND))
+            samples.subsample(each, size, seed) for each in (benign, attacks.filter(kind == KIND))
         ]
         balanced = pl.concat(sides).sort("ts", maintain_order=True)
         yield Task(dataset, words.printable(kind), balanced, rows[:0])

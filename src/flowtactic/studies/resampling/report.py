@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from flowtactic import words
 from flowtactic.attack import TACTICS
-from flowtactic.output.document import Document, Figure, Section, Table
+from flowtactic.output.document import Document, Figure, Section, Table, axis, line
 from flowtactic.readers.stats import IngestStats
-from flowtactic.studies.hybrid.report_rows import files_read
+from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, class_counts, files_read, provenance
 from flowtactic.studies.resampling import runs
 from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND
 from flowtactic.training.methods.resampling import OVERSAMPLERS
@@ -39,20 +38,14 @@ def document(
 
 def _rows(sets: Sets, stats: IngestStats, effort: runs.Effort, seed: int) -> Section:
     counts = pl.DataFrame(
-        {
-            "Tactic": TACTICS[tactic].name,
-            "Protocol": protocol,
-            "Attack rows": rows.filter(ATTACK).height,
-            "Benign rows": rows.filter(~ATTACK).height,
-        }
+        {"Tactic": TACTICS[tactic].name, "Protocol": protocol, **class_counts(rows)}
         for (tactic, protocol), rows in sets.items()
     )
     cap = f", and at most {effort.benign_rows:,} are used here" if effort.benign_rows else ""
     return Section(
         "The rows",
         [
-            f"From {words.listing(list(map(words.printable, stats.inputs)))}. {stats.summary()} "
-            "Scores on a lab's rows say little about another network.",
+            f"{provenance(stats)} {LAB_CAVEAT}",
             Table(counts),
             f"Each of {effort.runs} runs, with seeds from {seed} up, makes its own stratified "
             "70/30 split, and resamples only the training rows. The published protocol keeps "
@@ -81,8 +74,10 @@ def _beside_paper(results: pl.DataFrame, flows: pl.DataFrame) -> Section:
         pl.col("f1").filter(sound, choice).first().alias("Sound: F1"),
         _INTERVAL.filter(sound, choice).first().alias("95% interval"),
     )
-    idle = results.filter(sound, ratio == ratio.min()).group_by(_METHOD, maintain_order=True)
-    shares = idle.agg(pl.sum("runs_not_oversampled") / pl.sum("runs")).rows()
+    lowest_ratio = results.filter(sound, ratio == ratio.min()).group_by(
+        _METHOD, maintain_order=True
+    )
+    shares = lowest_ratio.agg(pl.sum("runs_not_oversampled") / pl.sum("runs")).rows()
     attacks = flows.filter(ATTACK).height
     return Section(
         TACTICS[results["tactic"][0]].name,
@@ -108,18 +103,12 @@ def _plot(results: pl.DataFrame, protocol: str) -> Figure:
     means = results.group_by(name, "ratio", maintain_order=True).agg(pl.mean("f1"))
     ratios = results["ratio"].drop_nulls().unique().sort()
     traces = [
-        {"name": title, "x": ratios, "y": rows["f1"], "mode": "lines+markers"}
+        line(title, ratios, rows["f1"], "lines+markers")
         if rows["ratio"].count()
-        else {
-            "name": title,
-            "x": ratios,
-            "y": [rows["f1"][0]] * len(ratios),
-            "mode": "lines",
-            "line": {"dash": "dot"},
-        }
+        else line(title, ratios, [rows["f1"][0]] * len(ratios), dotted=True)
         for (title,), rows in means.group_by("Method", maintain_order=True)
     ]
-    layout = {"xaxis": {"title": {"text": "Ratio"}}, "yaxis": {"title": {"text": "F1"}}}
+    layout = {"xaxis": axis("Ratio"), "yaxis": axis("F1")}
     return Figure(traces, layout, f"F1 under the {protocol} protocol, as the mean over k")
 
 
@@ -129,7 +118,7 @@ def _every_setting(results: pl.DataFrame) -> Section:
             rows.select(
                 *_SETTING,
                 pl.col("ratio").cast(pl.String).alias("Ratio"),
-                pl.col("accuracy", "precision", "recall", "f1").name.map(str.capitalize),
+                SCORES,
                 _INTERVAL.alias("95% interval"),
                 pl.col("macro_precision").alias("Macro precision"),
                 pl.col("welch_choice").alias("Chosen"),

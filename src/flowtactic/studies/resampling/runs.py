@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from flowtactic.models.learner import Dataset
-from flowtactic.models.learners.preprocessed import apply
+from flowtactic.models.learners.preprocessed import apply, transform
 from flowtactic.studies.jobs import Record
 from flowtactic.studies.samples import PUBLISHED, measures
 from flowtactic.training.methods import preprocessing
@@ -40,13 +40,13 @@ def run(
     if about["protocol"] == PUBLISHED:
         seen = Dataset.joined([training, testing])
     steps = preprocessing.fit(STEPS, seen).steps
-    training = replace(training, matrix=apply(steps, training.matrix))
+    training = transform(steps, training)
     # Bins leave few distinct rows, so each is scored once.
     distinct, copies = np.unique(apply(steps, testing.matrix), axis=0, return_inverse=True)
 
     def score(dataset: Dataset) -> Record:
         settings = {"trees": effort.trees, "threads": 1}
-        forest = ALGORITHMS["forest"].fit(dataset.merged(), dataset, seed, settings)
+        forest = ALGORITHMS["forest"].fit(dataset.merged(), seed, settings)
         return measures(testing.truth[:, 0], forest.scores(distinct)[copies, 0])
 
     classes = training.classes
@@ -59,7 +59,7 @@ def run(
         plan = Resampling((method, UNDER) if order == OVER_FIRST else (UNDER, method), k=k)
         datasets, scored = plan.sweep(training, effort.ratios, seed, ignore), {}
         for ratio, dataset in zip(effort.ratios, datasets, strict=True):
-            # Where SMOTE adds nothing, every ratio gives the same lesson.
+            # Where SMOTE adds nothing, every ratio gives the same dataset.
             added = int(dataset.truth.sum() - training.truth.sum())
             if added not in scored:
                 scored[added] = score(dataset)

@@ -13,11 +13,10 @@ from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies import samples
-from flowtactic.studies.hybrid.rows import carries
 from flowtactic.studies.jobs import Job, run_jobs
 from flowtactic.studies.resampling import paper, report, runs, welch
 from flowtactic.studies.results import Study
-from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND
+from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND, carries
 
 _FEATURES = (*FLOW_FEATURES, "orig_p", "service", "history", "missed_bytes")
 _LEAST_FLOWS, _LEAST_BENIGN = 4, 50
@@ -42,15 +41,14 @@ def run(
     sets = {
         (tactic, protocol): pl.concat(
             [
-                samples.thinned(rows.filter(~ATTACK), effort.benign_rows, seed),
+                samples.subsample(rows.filter(~ATTACK), effort.benign_rows, seed),
                 rows.filter(carries(tactic)),
             ]
         )
         for tactic in chosen
         for protocol, rows in ((PUBLISHED, repeated), (SOUND, flows))
     }
-    records = run_jobs(list(_jobs(sets, effort, seed)), folder, progress)
-    results = summarise(pl.DataFrame(records, infer_schema_length=None))
+    results = summarise(run_jobs(list(_jobs(sets, effort, seed)), folder, progress))
     return Study(results, report.document(results, sets, stats, effort, seed))
 
 
@@ -102,7 +100,7 @@ def summarise(records: pl.DataFrame) -> pl.DataFrame:
     results = records.group_by(*_SERIES, "ratio", maintain_order=True).agg(
         pl.len().alias("runs"),
         (pl.col("added") == 0).sum().alias("runs_not_oversampled"),
-        pl.col("tp", "fp", "fn", "tn").sum().cast(pl.Int64),
+        pl.col("tp", "fp", "fn", "tn").sum(),
         pl.mean("accuracy", *welch.MEASURES).round(6),
         f1_low=(f1.mean() - half).clip(0, 1).round(6),
         f1_high=(f1.mean() + half).clip(0, 1).round(6),

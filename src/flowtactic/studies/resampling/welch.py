@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import stats
 
-from flowtactic.models.calibration import Floats
+from flowtactic.models.arrays import Floats
 
 LEVEL = 0.10
 MEASURES = ("precision", "recall", "f1", "macro_precision")
@@ -24,13 +24,13 @@ def p_greater(first: Floats, second: Floats) -> float:
 
 
 def choose(runs: Mapping[float, Floats]) -> float:
-    """From the smallest ratio up, one takes over that is better in a measure and worse in none.
+    """A larger ratio replaces the best so far if it is better in a measure and worse in none.
 
     Each ratio has a row for each run, and a column for each measure.
     """
     best, *larger = sorted(runs)
     for ratio in larger:
-        chances = [p_greater(*pair) for pair in zip(runs[ratio].T, runs[best].T, strict=True)]
-        if min(chances) < LEVEL and max(chances) <= 1 - LEVEL:
+        p_values = [p_greater(*pair) for pair in zip(runs[ratio].T, runs[best].T, strict=True)]
+        if min(p_values) < LEVEL and max(p_values) <= 1 - LEVEL:
             best = ratio
     return best

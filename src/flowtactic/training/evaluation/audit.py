@@ -10,12 +10,12 @@ from flowtactic import words
 from flowtactic.models.archive import Source
 from flowtactic.models.features import SIGNALS
 from flowtactic.schema import HOUR
-from flowtactic.training.examples import ABOUT
+from flowtactic.training.examples import METADATA
 from flowtactic.training.labelled import TRUTH, Labelled
 from flowtactic.training.metrics import ranking
 
 # Balanced accuracy from which a rule "nearly gives the label away".
-_GIVEAWAY = 0.95
+_LEAKING_ACCURACY = 0.95
 _NAMED_FEATURES = 5
 _DUPLICATE_SHARE = 0.2
 _ATTACK = (TRUTH > 0).alias("attack")
@@ -30,12 +30,12 @@ class Leak(NamedTuple):
 def trained_on(flows: Labelled, sources: Sequence[Source]) -> Iterator[Leak]:
     marks = [mark for source in sources for mark in source.marks]
     clock = pl.col("clock")
-    # The marks of a large input are whole seconds.
+    # A model stores the sampled times of a large input in whole seconds.
     seen = flows.blocks.map(
         lambda block: block.select(clock.append(clock // 10**6 * 10**6)).filter(clock.is_in(marks))
     )
     met = set(pl.concat(seen)["clock"])
-    sizes = dict(flows.census.group_by("input").agg(pl.sum("flows")).rows())
+    sizes = dict(flows.flow_counts.group_by("input").agg(pl.sum("flows")).rows())
     inputs = {(flows.names[place], size) for place, size in sizes.items()}
     for source in sources:
         if (
@@ -63,8 +63,8 @@ def shared_flows(flows: Labelled) -> Iterator[Leak]:
 
 def duplicates(trainings: Sequence[pl.DataFrame], tests: Sequence[pl.DataFrame]) -> Iterator[Leak]:
     """Each fold's test rows against its own training rows."""
-    own = [name for name in tests[0].columns if name not in (*ABOUT, *SIGNALS)]
-    row = pl.struct(own or pl.exclude(ABOUT)).hash()
+    own = [name for name in tests[0].columns if name not in (*METADATA, *SIGNALS)]
+    row = pl.struct(own or pl.exclude(METADATA)).hash()
     rows = pl.concat(
         test.select(_ATTACK, "weight", copy=row.is_in(training.select(row).to_series().implode()))
         for training, test in zip(trainings, tests, strict=True)
@@ -85,11 +85,11 @@ def single_features(rows: pl.DataFrame) -> Iterator[Leak]:
         return
     rules = [
         (column.dtype != pl.String, -round(score, 4), rule)
-        for column in rows.drop(ABOUT, "tcp", "udp", strict=False)
+        for column in rows.drop(METADATA, "tcp", "udp", strict=False)
         for score, rule in [max(_rules(column, truth, weights), default=(0, ""))]
-        if score >= _GIVEAWAY
+        if score >= _LEAKING_ACCURACY
     ]
-    # Categories come first: they make the plainest rules.
+    # Categories come first: they make the simplest rules.
     for _, score, rule in sorted(rules)[:_NAMED_FEATURES]:
         yield Leak("feature", f'"{rule} means attack" has a balanced accuracy of {-score:.1%}.')
     if (more := len(rules) - _NAMED_FEATURES) > 0:
@@ -122,16 +122,16 @@ def _rules(
 
 
 def clock(flows: Labelled) -> Iterator[Leak]:
-    census = flows.census.drop_nulls("truth")
-    span = census.select(pl.col("clock").max() - pl.col("clock").min()).item()
+    flow_counts = flows.flow_counts.drop_nulls("truth")
+    span = flow_counts.select(pl.col("clock").max() - pl.col("clock").min()).item()
     width = max(min(span // 50, HOUR), 1)
-    slots = census.group_by(_ATTACK, slot=pl.col("clock") // width).agg(pl.sum("flows"))
+    slots = flow_counts.group_by(_ATTACK, slot=pl.col("clock") // width).agg(pl.sum("flows"))
     if slots["attack"].n_unique() < 2 or span < 1000:
         return
     shares = slots.with_columns(pl.col("flows") / pl.sum("flows").over("attack"))
     score = shares.group_by("slot").agg(pl.max("flows")).select(pl.sum("flows") / 2).item()
-    if score >= _GIVEAWAY:
-        what = "The clock" if flows.placed else "A row's place in the input"
+    if score >= _LEAKING_ACCURACY:
+        what = "The clock" if flows.has_addresses else "A row's place in the input"
         yield Leak(
             "clock",
             f"{what} alone has a balanced accuracy of {score:.1%}: attacks and benign flows were "

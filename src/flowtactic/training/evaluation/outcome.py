@@ -35,7 +35,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Evaluator:
     classifier: Classifier
-    # The published kind of tree, where one was trained.
+    # The baseline, a depth-5 tree as in the hybrid paper, where one was trained.
     tree: Classifier | None = None
     # Both None for a table without addresses.
     scorer: Scorer | None = None
@@ -43,15 +43,17 @@ class Evaluator:
 
     def evaluate(self, block: pl.DataFrame) -> Outcome:
         block = block.drop_nulls("truth")
-        model, chances = self.classifier.model, self.classifier.probabilities(block)
+        model, probabilities = self.classifier.model, self.classifier.probabilities(block)
         passed = self.classifier.passes(block)
-        verdicts = block.select("input", "truth", cluster=pl.col("draw") % CLUSTERS).with_columns(
-            tactics=pl.Series(model.verdicts(chances)),
+        verdicts = block.select(
+            "input", "truth", cluster=pl.col("flow_hash") % CLUSTERS
+        ).with_columns(
+            tactics=pl.Series(model.verdicts(probabilities)),
             passed=pl.Series(passed),
             tcp=block["proto"] == "tcp",
         )
         if self.tree:
-            verdicts = verdicts.with_columns(tree=self.tree.judge(block)["tactics"])
+            verdicts = verdicts.with_columns(tree=self.tree.predict(block)["tactics"])
         attacks = pl.DataFrame()
         if self.scorer and self.inbound is not None:
             member = self.scorer.membership(block)
@@ -65,7 +67,7 @@ class Evaluator:
                 .group_by("input", "orig_h", "truth", "incident_id", "alert", day=TIME // DAY)
                 .agg(flows=pl.len(), first=(TIME + DURATION).min())
             )
-        odds = log_odds(chances * passed[:, None]).round(2)
+        odds = log_odds(probabilities * passed[:, None]).round(2)
         ids = [target.id for target in model.manifest.targets]
         table = pl.DataFrame(np.column_stack([odds, odds.max(axis=1)]), schema=[*ids, "any"])
         curves = pl.concat(

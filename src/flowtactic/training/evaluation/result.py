@@ -6,9 +6,11 @@ from dataclasses import asdict, dataclass
 import polars as pl
 
 from flowtactic import words
-from flowtactic.output.document import Document, Figure, Section, Table
+from flowtactic.output.document import Document, Figure, Section, Table, bar_plot
 from flowtactic.training.evaluation.scores import Record
 
+_SCORES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+_LEVELS = {"baseline": "Baseline F1", "filtered": "Filtered F1", "end_to_end": "End-to-end F1"}
 _NO_LEAK = "No single feature, duplicate rows or the clock gives the labels away."
 
 
@@ -42,70 +44,41 @@ class Evaluation:
         yield Section("Test flows", [f"Split: {self.split}.", inputs, self.read])
         yield Section("Leak audit", [leak["text"] for leak in self.leaks] or [_NO_LEAK])
         methods = [each | {"flagged": _percent(each["benign_flagged"])} for each in self.methods]
-        scores = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-        yield Section(
-            "Attack or not", [_table(methods, method="Method", **scores, flagged="Benign flagged")]
-        )
+        table = _table(methods, method="Method", **_SCORES, flagged="Benign flagged")
+        yield Section("Attack or not", [table])
         if self.tactics:
             yield self._by_tactic()
         if self.gate:
-            levels = [
-                {"name": each["name"], "retention": each["retention"]}
-                | {level: counts["f1"] for level, counts in each["levels"].items()}
-                for each in self.tactics
-            ]
-            kept, removed = (
-                _percent(self.gate[name]) for name in ("attack_retention", "benign_removal")
-            )
-            headings = {
-                "baseline": "Baseline F1",
-                "filtered": "Filtered F1",
-                "end_to_end": "End-to-end F1",
-            }
-            text = f"It keeps {kept} of the attack flows and removes {removed} of the benign ones."
-            yield Section(
-                "The gate", [text, _table(levels, name="Tactic", retention="Retention", **headings)]
-            )
+            yield self._gate(self.gate)
         if self.incidents:
             yield Section("Incidents", _incident_lines(self.incidents))
 
     def _by_tactic(self) -> Section:
-        rows = [
-            each
-            | each["baseline_f1"]
-            | {name: _interval(each[f"{name}_interval"]) for name in ("precision", "recall", "f1")}
-            for each in self.tactics
+        rows = [each | each["baseline_f1"] for each in self.tactics]
+        intervals = [
+            each | {name: _interval(each[f"{name}_interval"]) for name in _SCORES} for each in rows
         ]
         baselines = {"always": "Always yes"} | ({"tree": "One tree"} if "tree" in rows[0] else {})
-        names = [each["name"] for each in self.tactics]
-        bars = [
-            {
-                "type": "bar",
-                "name": "Classifier",
-                "x": names,
-                "y": [each["f1"] for each in self.tactics],
-            }
+        plotted = _table(rows, name="Tactic", f1="Classifier", **baselines).rows
+        blocks: list[Table | Figure] = [
+            _table(rows, name="Tactic", support="Support", **_SCORES, pr_auc="PR AUC"),
+            _table(intervals, "95% intervals", name="Tactic", **_SCORES),
+            _table(rows, "F1 of simple baselines", name="Tactic", **baselines),
+            bar_plot(plotted, "F1", "F1 by tactic"),
         ]
-        bars += [
-            {"type": "bar", "name": title, "x": names, "y": [row[key] for row in rows]}
-            for key, title in baselines.items()
-        ]
-        scores = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-        return Section(
-            "The classifier, by tactic",
-            [
-                _table(self.tactics, name="Tactic", support="Support", **scores, pr_auc="PR AUC"),
-                Table(_table(rows, name="Tactic", **scores).rows, "95% intervals"),
-                Table(_table(rows, name="Tactic", **baselines).rows, "F1 of simple baselines"),
-                Figure(bars, {"yaxis": {"title": {"text": "F1"}, "range": [0, 1]}}, "F1 by tactic"),
-            ],
-        )
+        return Section("The classifier, by tactic", blocks)
+
+    def _gate(self, gate: Record) -> Section:
+        kept, removed = _percent(gate["attack_retention"]), _percent(gate["benign_removal"])
+        text = f"It keeps {kept} of the attack flows and removes {removed} of the benign ones."
+        rows = [each | {key: each["levels"][key]["f1"] for key in _LEVELS} for each in self.tactics]
+        table = _table(rows, name="Tactic", retention="Retention", **_LEVELS)
+        return Section("The gate", [text, table])
 
 
-def _table(records: list[Record], **headings: str) -> Table:
-    return Table(
-        pl.DataFrame({title: [each[key] for each in records] for key, title in headings.items()})
-    )
+def _table(records: list[Record], caption: str = "", /, **headings: str) -> Table:
+    columns = {title: [each[key] for each in records] for key, title in headings.items()}
+    return Table(pl.DataFrame(columns), caption)
 
 
 def _percent(share: float | None) -> str:

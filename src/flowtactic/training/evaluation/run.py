@@ -22,7 +22,7 @@ from flowtactic.training.evaluation.delay import first_alert
 from flowtactic.training.evaluation.detector import Detector, held_names
 from flowtactic.training.evaluation.outcome import Evaluator, Outcome
 from flowtactic.training.evaluation.result import Evaluation
-from flowtactic.training.examples import ABOUT, examples
+from flowtactic.training.examples import METADATA, examples
 from flowtactic.training.labelled import TRUTH, Labelled
 from flowtactic.training.recipe import Recipe
 
@@ -64,7 +64,7 @@ def of_recipe(
     tests, fitted, held_out = [], [], []
     folds = splits.folds(flows, kind, TRAINING_SHARE, recipe.seed)
     for number, (earlier, later, _) in enumerate(folds):
-        problem = trainer.shortfall(earlier) or (
+        problem = trainer.missing_class(earlier) or (
             not later.counts() and "no other flow is left to test on"
         )
         if problem and kind != "network":
@@ -81,7 +81,7 @@ def of_recipe(
         detector, stats = Detector(model, home_net), flows.blocks.stats
         if kind != "network":
             detector = replace(detector, names=held_names(stats))
-            detector = detector.since(later.census.select(pl.min("clock")).item())
+            detector = detector.since(later.flow_counts.select(pl.min("clock")).item())
         elif path := flows.paths[number]:
             detector = replace(detector, names=held_names(stats, path))
         tests.append(_test(later, detector, _tree(data, recipe)))
@@ -100,23 +100,21 @@ def of_recipe(
 
 def _tree(data: trainer.TrainingData, recipe: Recipe) -> Model | None:
     """The published model's kind: a depth-5 tree on a flow's five sizes."""
-    names = [
-        name
-        for name in _TREE_FEATURES
-        if name in data.fitting.columns and data.fitting[name].count()
-    ]
+    names = [name for name in _TREE_FEATURES if name in data.fitting and data.fitting[name].count()]
     if not names:
         return None
-    fitting, validation = (rows.select(*names, *ABOUT) for rows in (data.fitting, data.validation))
+    fitting, validation = (
+        rows.select(*names, *METADATA) for rows in (data.fitting, data.validation)
+    )
     fit_function = partial(boosted.fit, trees=1, depth=5, rate=1, columns=1)
-    plain = replace(data, fitting=fitting, validation=validation, gate=None)
-    return trainer.fit(plain, Recipe(budget=1, seed=recipe.seed), fit_function)
+    sizes = trainer.TrainingData(fitting, validation, data.sources)
+    return trainer.fit(sizes, Recipe(budget=1, seed=recipe.seed), fit_function)
 
 
 def _test(flows: Labelled, detector: Detector, tree: Model | None = None) -> _Test:
     baseline = Classifier.bind(tree, None) if tree else None
     evaluator = Evaluator(Classifier.bind(detector.model, None), baseline)
-    if not flows.placed:
+    if not flows.has_addresses:
         return _Test(Outcome.total(list(flows.blocks.map(evaluator.evaluate))))
     found = detector.run(flows.blocks, whole=True)
     pipeline.check_home(found.traffic)
@@ -132,12 +130,10 @@ def _test(flows: Labelled, detector: Detector, tree: Model | None = None) -> _Te
 def _conclude(
     flows: Labelled, tests: list[_Test], model: Model, split: str, leaks: list[audit.Leak]
 ) -> Evaluation:
-    outcome, gated = (
-        Outcome.total([test.outcome for test in tests]),
-        model.manifest.gate is not None,
-    )
+    outcome = Outcome.total([test.outcome for test in tests])
+    gated = model.manifest.gate is not None
     incidents = None
-    if flows.placed:
+    if flows.has_addresses:
         incidents = scores.incident_scores(
             outcome.attacks, sum(test.seconds for test in tests) / 86_400
         )

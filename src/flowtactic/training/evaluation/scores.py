@@ -7,7 +7,7 @@ import polars as pl
 
 from flowtactic.models.targets import TARGETS, UNKNOWN, mask_of, name_of
 from flowtactic.training.evaluation.outcome import CLUSTERS, Outcome
-from flowtactic.training.labelled import TRUTH
+from flowtactic.training.labelled import TRUTH, has_target
 from flowtactic.training.metrics import Counts, ranking, ratio, wilson
 
 Record = dict[str, Any]
@@ -36,9 +36,7 @@ def _by_cluster(cells: pl.DataFrame, truth: pl.Expr, flagged: pl.Expr) -> np.nda
 
 def _counts(cells: pl.DataFrame, truth: pl.Expr, flagged: pl.Expr) -> Record:
     counts = Counts(*map(int, _by_cluster(cells, truth, flagged).sum(axis=0)))
-    return counts._asdict() | {
-        name: getattr(counts, name) for name in ("precision", "recall", "f1")
-    }
+    return counts._asdict() | counts.scores()
 
 
 def _intervals(clusters: np.ndarray) -> Record:
@@ -58,35 +56,29 @@ def _intervals(clusters: np.ndarray) -> Record:
     return found
 
 
-def _pr_auc(curves: pl.DataFrame, target: str, truth: pl.Expr) -> float | None:
-    rows = curves.filter(pl.col("target") == target).select(truth, "odds", "flows")
-    return ranking(*rows).pr_auc
-
-
 def per_tactic(outcome: Outcome, gated: bool) -> list[Record]:
     """Other attacks count as negatives. An attack of no known tactic is found by any verdict."""
     records = []
-    nameless = mask_of([UNKNOWN])
+    unknown = mask_of([UNKNOWN])
     for target in TARGETS:
-        bit = mask_of([target])
-        truth = (TRUTH & bit) > 0
-        counted = TRUTH.is_in([0, nameless]) if target == UNKNOWN else nameless != TRUTH
+        truth = has_target(target)
+        counted = TRUTH.is_in([0, unknown]) if target == UNKNOWN else unknown != TRUTH
         cells = outcome.cells.filter(counted)
-        said = mask_of(TARGETS) if target == UNKNOWN else bit
-        flagged = (pl.col("tactics") & said) > 0
+        accepted = mask_of(TARGETS if target == UNKNOWN else [target])
+        flagged = (pl.col("tactics") & accepted) > 0
         record = _counts(cells, truth, flagged & _PASSED)
         support = record["tp"] + record["fn"]
         if not support and (target == UNKNOWN or not record["fp"]):
             continue
         curve = "any" if target == UNKNOWN else target
-        record |= {
-            "support": support,
-            "pr_auc": _pr_auc(outcome.curves.filter(counted), curve, truth),
-        }
+        odds = outcome.curves.filter(counted, target=curve).select(truth, "odds", "flows")
+        record |= {"support": support, "pr_auc": ranking(*odds).pr_auc}
         record |= _intervals(_by_cluster(cells, truth, flagged & _PASSED))
         record["baseline_f1"] = {"always": _counts(cells, truth, TRUTH >= 0)["f1"]}
         if "tree" in cells.columns:
-            record["baseline_f1"]["tree"] = _counts(cells, truth, (pl.col("tree") & said) > 0)["f1"]
+            record["baseline_f1"]["tree"] = _counts(cells, truth, (pl.col("tree") & accepted) > 0)[
+                "f1"
+            ]
         if gated:
             record["retention"] = _counts(cells, truth, _PASSED)["recall"]
             record["levels"] = {

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowtactic.forecast.timeline import START
-from flowtactic.forecast.windows import Flags, Floats, Rows, rises
+from flowtactic.forecast.windows import rises
+from flowtactic.models.arrays import Floats, Indices, Mask
 from flowtactic.schema import SECOND
 from flowtactic.training.forecasting.periods import Period
 from flowtactic.training.metrics import ratio
@@ -25,12 +26,12 @@ class Onsets(NamedTuple):
     false_warnings_an_hour: float | None
 
 
-def _warnings(period: Period, high: Flags) -> Rows:
+def _warnings(period: Period, high: Mask) -> Indices:
     rows = rises(high, period.sequences, period.settings)
     return rows[period.scored[rows]]
 
 
-def score_onsets(period: Period, high: Flags) -> Onsets:
+def score_onsets(period: Period, high: Mask) -> Onsets:
     """Only a rise is a warning, so a forecast that is always high warns of nothing."""
     sequences, warnings = period.sequences, _warnings(period, high)
     onsets = rises(period.attack, sequences, period.settings)

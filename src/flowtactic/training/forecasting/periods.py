@@ -7,16 +7,8 @@ import polars as pl
 
 from flowtactic.forecast.settings import Settings, Span
 from flowtactic.forecast.timeline import is_attack
-from flowtactic.forecast.windows import (
-    Examples,
-    Flags,
-    Floats,
-    Matrix,
-    Rows,
-    Sequences,
-    Windows,
-    count_within,
-)
+from flowtactic.forecast.windows import Examples, Quantised, Sequences, Windows, count_within
+from flowtactic.models.arrays import Floats, Indices, Mask
 from flowtactic.schema import HOUR
 
 _TRAINING, _VALIDATION = 0.55, 0.15
@@ -36,24 +28,24 @@ class Period:
     settings: Settings
     sequences: Sequences
     windows: Windows
-    attack: Flags
-    labelled: Flags
+    attack: Mask
+    labelled: Mask
     # The last row of the horizon, and whether an attack flow comes by then.
-    reach: Rows
-    truth: Flags
+    reach: Indices
+    truth: Mask
     # False in the gap at either end, and where the horizon holds unlabelled flows only.
-    scored: Flags
+    scored: Mask
 
     @classmethod
     def of(
-        cls, timeline: pl.DataFrame, matrix: Matrix, settings: Settings, rows: slice
+        cls, timeline: pl.DataFrame, matrix: Quantised, settings: Settings, rows: slice
     ) -> "Period":
         timeline = timeline[rows]
         sequences = Sequences.of(timeline, settings.group)
         verdicts = is_attack(timeline, settings.tactic).gather(sequences.place)
         attack, labelled = verdicts.fill_null(False).to_numpy(), verdicts.is_not_null().to_numpy()
         following = np.arange(len(sequences)) + 1
-        reach, whole = sequences.ahead(settings.horizon)
+        reach, whole = sequences.span_after(settings.horizon)
         truth = count_within(attack, following, reach) > 0
         known = (reach < following) | (count_within(labelled, following, reach) > 0)
         # With the last horizon of the period before, this makes a gap of W + T.
@@ -78,7 +70,7 @@ class Period:
         pauses = np.diff(np.sort(self.sequences.time[self.scored])) / HOUR
         return float(pauses.clip(max=self.settings.memory / 3600).sum())
 
-    def share_before(self, flags: Flags, span: Span) -> Floats:
+    def share_before(self, flags: Mask, span: Span) -> Floats:
         """The share of flags in the span that ends with each row."""
-        first, last = self.sequences.back(span), self.windows.last
+        first, last = self.sequences.span_before(span), self.windows.last
         return count_within(flags, first, last) / (last - first + 1)

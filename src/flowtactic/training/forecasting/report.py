@@ -6,23 +6,15 @@ import numpy as np
 import polars as pl
 
 from flowtactic import words
-from flowtactic.forecast.windows import Flags, Floats
-from flowtactic.output.document import Document, Figure, Section, Table
+from flowtactic.models.arrays import Floats, Mask
+from flowtactic.output.document import Document, Figure, Section, Table, axis, line
 from flowtactic.training.forecasting.scoring import reliability
 from flowtactic.training.forecasting.trainer import Training
 from flowtactic.training.metrics import ranking
 
 _CURVE_POINTS = 300
-SCALE = {"range": [0, 1.02]}
-
-
-def three_places(name: str) -> pl.Expr:
-    return pl.col(name).cast(pl.Decimal(9, 3)).cast(pl.String)
-
-
-PR_AUC = pl.format("{} ({}-{})", *map(three_places, ("pr_auc", "pr_auc_low", "pr_auc_high"))).alias(
-    "PR AUC (95%)"
-)
+_PR_AUC = (pl.col(f"pr_auc{end}").cast(pl.Decimal(9, 3)) for end in ("", "_low", "_high"))
+PR_AUC = pl.format("{} ({}-{})", *_PR_AUC).alias("PR AUC (95%)")
 ONSET_COLUMNS = {
     "onset_roc_auc": "ROC AUC",
     "onset_pr_auc": "PR AUC",
@@ -37,7 +29,7 @@ def headed(columns: Mapping[str, str]) -> list[pl.Expr]:
     return [pl.col(name).alias(heading) for name, heading in columns.items()]
 
 
-def roc_figure(curves: Mapping[str, tuple[Flags, Floats]], caption: str) -> Figure:
+def roc_figure(curves: Mapping[str, tuple[Mask, Floats]], caption: str) -> Figure:
     traces = []
     for name, (truth, risk) in curves.items():
         ranked = ranking(truth, risk)
@@ -45,15 +37,12 @@ def roc_figure(curves: Mapping[str, tuple[Flags, Floats]], caption: str) -> Figu
             continue
         shown = np.unique(np.linspace(0, len(ranked.tp) - 1, _CURVE_POINTS).astype(int))
         x, y = (np.append(0, each[shown] / each[-1]).round(4) for each in (ranked.fp, ranked.tp))
-        traces.append({"name": f"{name} ({ranked.roc_auc:.3f})", "x": x, "y": y, "mode": "lines"})
+        traces.append(line(f"{name} ({ranked.roc_auc:.3f})", x, y))
     return Figure(traces, _axes("False positive rate", "True positive rate"), caption)
 
 
 def _axes(across: str, up: str) -> dict[str, object]:
-    return {
-        "xaxis": {"title": {"text": across}, **SCALE},
-        "yaxis": {"title": {"text": up}, **SCALE},
-    }
+    return {"xaxis": axis(across, share=True), "yaxis": axis(up, share=True)}
 
 
 def verdict(scores: Mapping[str, float | None]) -> str:
@@ -106,11 +95,11 @@ def describe_training(training: Training) -> Document:
 
 def _curves(training: Training) -> list[Figure]:
     truth, scored = training.test.examples.truth, training.test.scored
-    curves = {name: (truth, each.risk[scored]) for name, each in training.answers.items()}
+    curves = {name: (truth, each.risk[scored]) for name, each in training.predictions.items()}
     bins = reliability(*curves[training.model.settings.learner])
     traces = [
-        {"name": "Forecaster", "x": bins["risk"], "y": bins["followed"], "mode": "lines+markers"},
-        {"name": "Ideal", "x": [0, 1], "y": [0, 1], "mode": "lines", "line": {"dash": "dot"}},
+        line("Forecaster", bins["risk"], bins["followed"], "lines+markers"),
+        line("Ideal", [0, 1], [0, 1], dotted=True),
     ]
     return [
         roc_figure(curves, "ROC curves, with their areas"),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from flowtactic.forecast.windows import Flags, Floats
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.training.forecasting.onsets import score_onsets
 from flowtactic.training.forecasting.periods import Period
 from flowtactic.training.metrics import Counts, ranking
@@ -23,37 +23,31 @@ _BINS = 10
 
 class Predictions(NamedTuple):
     risk: Floats
-    yes: Flags
+    yes: Mask
 
 
-def baselines(test: Period, verdicts: Flags) -> dict[str, Predictions]:
+def baselines(test: Period, verdicts: Mask) -> dict[str, Predictions]:
     """The two called "as before" say that the next horizon will be like the last one."""
-    answers = {ALWAYS: Predictions(np.ones(len(verdicts)), np.ones(len(verdicts), bool))}
+    predictions = {ALWAYS: Predictions(np.ones(len(verdicts)), np.ones(len(verdicts), bool))}
     for name, flags in ((AS_LABELLED, test.attack), (AS_CLASSIFIED, verdicts)):
         share = test.share_before(flags, test.settings.horizon)
-        answers[name] = Predictions(share, share > 0)
-    return answers
+        predictions[name] = Predictions(share, share > 0)
+    return predictions
 
 
-def measures(truth: Flags, answers: Predictions) -> dict[str, float | None]:
-    counts, ranked = Counts.of(truth, answers.yes), ranking(truth, answers.risk)
-    return {
-        "f1": counts.f1,
-        "precision": counts.precision,
-        "recall": counts.recall,
-        "roc_auc": ranked.roc_auc,
-        "pr_auc": ranked.pr_auc,
-    }
+def measures(truth: Mask, predictions: Predictions) -> dict[str, float | None]:
+    counts, ranked = Counts.of(truth, predictions.yes), ranking(truth, predictions.risk)
+    return {"f1": counts.f1, **counts.scores(), "roc_auc": ranked.roc_auc, "pr_auc": ranked.pr_auc}
 
 
-def reliability(truth: Flags, risk: Floats) -> pl.DataFrame:
+def reliability(truth: Mask, risk: Floats) -> pl.DataFrame:
     """For each tenth of the risk scale: the mean risk, and how often an attack did follow."""
     tenth = (pl.col("risk") * _BINS).floor().clip(0, _BINS - 1).alias("tenth")
     rows = pl.DataFrame({"risk": risk, "followed": truth})
     return rows.group_by(tenth).agg(pl.mean("risk", "followed"), windows=pl.len()).sort("tenth")
 
 
-def _calibration(truth: Flags, risk: Floats) -> dict[str, float | None]:
+def _calibration(truth: Mask, risk: Floats) -> dict[str, float | None]:
     if not len(truth):
         return {"brier": None, "calibration_error": None}
     bins = reliability(truth, risk)
@@ -77,27 +71,27 @@ def _interval(name: str, resampled: Floats) -> dict[str, float | None]:
     return {f"{name}_low": low, f"{name}_high": high}
 
 
-def score(test: Period, answers: Mapping[str, Predictions]) -> pl.DataFrame:
+def score(test: Period, predictions: Mapping[str, Predictions]) -> pl.DataFrame:
     """A row for each forecaster. `gain` is its PR AUC less that of the best baseline."""
     scored = test.scored
     truth = test.truth[scored]
-    calm = scored & (test.share_before(test.attack, test.settings.quiet) == 0)
-    resampled = {name: _resampled_pr_auc(test, each.risk) for name, each in answers.items()}
+    quiet = scored & (test.share_before(test.attack, test.settings.quiet) == 0)
+    resampled = {name: _resampled_pr_auc(test, each.risk) for name, each in predictions.items()}
     measured = {
         name: measures(truth, Predictions(risk[scored], yes[scored]))
-        for name, (risk, yes) in answers.items()
+        for name, (risk, yes) in predictions.items()
     }
-    rival = max(BASELINES, key=lambda name: measured[name]["pr_auc"] or 0)
+    best_baseline = max(BASELINES, key=lambda name: measured[name]["pr_auc"] or 0)
     rows = []
-    for name, (risk, yes) in answers.items():
-        onset = ranking(test.truth[calm], risk[calm])
+    for name, (risk, yes) in predictions.items():
+        onset = ranking(test.truth[quiet], risk[quiet])
         rows.append(
             {
                 "forecaster": name,
                 "windows": len(truth),
                 **measured[name],
                 **_interval("pr_auc", resampled[name]),
-                **_interval("gain", resampled[name] - resampled[rival]),
+                **_interval("gain", resampled[name] - resampled[best_baseline]),
                 **_calibration(truth, risk[scored]),
                 "onset_roc_auc": onset.roc_auc,
                 "onset_pr_auc": onset.pr_auc,

@@ -10,14 +10,13 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.errors import InputError
-from flowtactic.forecast import features, learners
+from flowtactic.forecast import features, learners, trees
 from flowtactic.forecast.features import Feature
 from flowtactic.forecast.model import Forecaster, ForecastManifest, calibrated
 from flowtactic.forecast.settings import Effort, Group, Learner, Settings, Span
 from flowtactic.forecast.timeline import has_coarse_clock
-from flowtactic.forecast.trees import Trees
-from flowtactic.forecast.windows import Flags, Floats
 from flowtactic.models.archive import Source
+from flowtactic.models.arrays import Floats, Mask
 from flowtactic.models.calibration import Calibration
 from flowtactic.progress import Progress, no_progress
 from flowtactic.training.forecasting import onsets, scoring
@@ -41,7 +40,7 @@ class Training:
     # At the level from which `detect` warns.
     warnings: onsets.Onsets
     test: Period
-    answers: dict[str, Predictions]
+    predictions: dict[str, Predictions]
     # What an ordinary classifier says of each test flow itself.
     classified: Predictions
 
@@ -50,7 +49,7 @@ class Training:
 
 
 def with_usual_horizon(timeline: pl.DataFrame, settings: Settings) -> Settings:
-    """A minute, which leaves time to act, unless the flows cannot teach that: then one flow."""
+    """A minute, which leaves time to act, unless the flows do not suit that: then one flow."""
     timed = msgspec.structs.replace(settings, horizon=_MINUTE)
     if timeline.height >= _FEWEST_FLOWS and not has_coarse_clock(timeline):
         blank = np.empty((timeline.height, 0), np.uint16)
@@ -95,23 +94,26 @@ def train(
             "risk is not calibrated."
         )
 
-    models, answers = [], {}
+    models, predictions = [], {}
     for learner in dict.fromkeys([settings.learner, Learner.TREES]):
         chosen = msgspec.structs.replace(settings, learner=learner)
-        scorer = learners.fit(training.examples, validation.examples, chosen, effort, progress)
+        fit = learners.implementation(learner).fit
+        scorer = fit(training.examples, validation.examples, chosen, effort, progress)
         models.append(_calibrate(scorer, validation, chosen, encoding, sources))
         risk = models[-1].risk(test.windows, progress)
-        answers[str(learner)] = Predictions(risk, risk >= models[-1].manifest.threshold)
+        predictions[str(learner)] = Predictions(risk, risk >= models[-1].manifest.threshold)
 
     progress("Scoring", None)
     # A tie goes to the trees, which come last.
     model = max(reversed(models), key=_validation_pr_auc) if best else models[0]
     kept = str(model.settings.learner)
-    answers = {kept: answers[kept]} | answers
+    predictions = {kept: predictions[kept]} | predictions
     classified = _classify(training, validation, test)
-    answers |= scoring.baselines(test, classified.yes)
-    warnings = onsets.score_onsets(test, answers[kept].risk >= model.manifest.warning_level)
-    return Training(model, scoring.score(test, answers), warnings, test, answers, classified)
+    predictions |= scoring.baselines(test, classified.yes)
+    warnings = onsets.score_onsets(test, predictions[kept].risk >= model.manifest.warning_level)
+    return Training(
+        model, scoring.score(test, predictions), warnings, test, predictions, classified
+    )
 
 
 def _validation_pr_auc(model: Forecaster) -> float:
@@ -125,7 +127,7 @@ def _choose_features(timeline: pl.DataFrame, settings: Settings) -> list[Feature
         return encoding
     period = Period.of(timeline, features.encode(timeline, encoding), settings, slice(None))
     _check_learnable(period)
-    # Ranking by a flow's own label would drop the marks of a precursor, which is labelled benign.
+    # Ranking by a flow's own label would drop the signs of a precursor, which is labelled benign.
     windows, truth = period.examples
     return features.best(encoding, windows.matrix[windows.last], truth, settings.features)
 
@@ -176,17 +178,17 @@ def _calibrate(
     return Forecaster(manifest, scorer)
 
 
-def _best_threshold(truth: Flags, risk: Floats) -> float:
+def _best_threshold(truth: Mask, risk: Floats) -> float:
     if truth.all() or not truth.any():
         return 0.5
-    thresholds, tp, fp = ranking(truth, risk)
-    best = np.argmax(2 * tp / (tp + fp + tp[-1]))
+    curve = ranking(truth, risk)
+    best = curve.f1.argmax()
     # Halfway to the next score, so that a clean separation leaves room on both sides.
-    return round(float(thresholds[best : best + 2].mean()), 7)
+    return round(float(curve.thresholds[best : best + 2].mean()), 7)
 
 
 def _classify(training: Period, validation: Period, test: Period) -> Predictions:
     examples = (period.single_flows.take(period.labelled) for period in (training, validation))
-    classifier = Trees.fit(next(examples), next(examples), test.settings.seed)
+    classifier = trees.fit(next(examples), next(examples), test.settings, Effort(), no_progress)
     risk = classifier.score(test.single_flows.windows)
     return Predictions(risk, risk >= 0.5)

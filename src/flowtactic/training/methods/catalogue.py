@@ -17,27 +17,25 @@ Grid = Mapping[str, Sequence[Any]]
 class Algorithm:
     name: str
     title: str
-    # "module.function" under flowtactic.models: a teacher that takes the grid's settings as well.
-    home: str
+    # "module.function" under flowtactic.models: a fit function that also takes the settings.
+    function: str
     grid: Grid
     # Whether it needs its features on like scales.
     scaled: bool = False
     supervised: bool = True
-    # Whether a row of weight n teaches it what n copies would, so that copies can be merged.
-    merges: bool = False
+    # Whether a row of weight n counts as n copies, so that copies can be merged.
+    merges_copies: bool = False
     # Whether its learner has `first(trees)`, so that one fit serves every count of trees.
     staged: bool = False
 
     def fit_function(self) -> Callable[..., Learner]:
         require_libraries(self.name)
-        module, _, function = self.home.rpartition(".")
-        fit: Callable[..., Learner] = getattr(
-            import_module(f"flowtactic.models.{module}"), function
-        )
+        module, _, name = self.function.rpartition(".")
+        fit: Callable[..., Learner] = getattr(import_module(f"flowtactic.models.{module}"), name)
         return fit
 
-    def fit(self, training: Dataset, validation: Dataset, seed: int, settings: Settings) -> Learner:
-        return self.fit_function()(training, validation, seed, **settings)
+    def fit(self, training: Dataset, seed: int, settings: Settings) -> Learner:
+        return self.fit_function()(training, seed, **settings)
 
 
 _CRITERIA = ("gini", "entropy")
@@ -52,14 +50,14 @@ ALGORITHMS = {
             "Decision tree",
             "learners.estimators.tree",
             {"criterion": _CRITERIA, "depth": range(10, 31, 5), "splitter": ("best", "random")},
-            merges=True,
+            merges_copies=True,
         ),
         Algorithm(
             "forest",
             "Random forest",
             "learners.estimators.forest",
             {"criterion": _CRITERIA, "depth": (25, 30), "trees": range(50, 151, 25)},
-            merges=True,
+            merges_copies=True,
             staged=True,
         ),
         Algorithm(
@@ -67,7 +65,7 @@ ALGORITHMS = {
             "XGBoost",
             "boosted.fit",
             {"rate": (0.1, 0.3, 0.5, 0.7, 0.9), "trees": range(50, 201, 50)},
-            merges=True,
+            merges_copies=True,
             staged=True,
         ),
         Algorithm(
@@ -77,15 +75,13 @@ ALGORITHMS = {
             {"smoothing": np.logspace(0, -9, 20).tolist()},
             scaled=True,
         ),
-        Algorithm(
-            "dense", "Dense network", "learners.network_training.dense", _BATCHES, scaled=True
-        ),
+        Algorithm("dense", "Dense network", "learners.network.dense", _BATCHES, scaled=True),
         Algorithm(
             "adaboost",
             "AdaBoost",
             "learners.estimators.adaboost",
             {"rate": (0.5, 1.0), "rounds": (50, 100)},
-            merges=True,
+            merges_copies=True,
         ),
         Algorithm(
             "qda",
@@ -110,10 +106,12 @@ ALGORITHMS = {
             scaled=True,
             supervised=False,
         ),
-        Algorithm("cnn", "CNN", "learners.network_training.cnn", _BATCHES, scaled=True),
-        Algorithm("rnn", "RNN", "learners.network_training.rnn", _BATCHES, scaled=True),
+        Algorithm("cnn", "CNN", "learners.network.cnn", _BATCHES, scaled=True),
+        Algorithm("rnn", "RNN", "learners.network.rnn", _BATCHES, scaled=True),
     )
 }
 
-# The paper's.
+TITLES = {name: each.title for name, each in ALGORITHMS.items()}
+
+# The members of the Ford-CSWV paper's ensemble.
 MEMBERS = ("forest", "isolation-forest", "mixture", "qda", "adaboost", "xgboost", "cnn", "rnn")

@@ -1,22 +1,22 @@
-"""Dividing a lesson's rows, so that the rows tested come later and repeat none of the others."""
+"""Forward-chaining folds: test rows come after the training rows, and repeat none of them."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from flowtactic.models.calibration import Floats
-from flowtactic.models.learner import Dataset, Places
+from flowtactic.models.arrays import Floats, Indices
+from flowtactic.models.learner import Dataset
 
 FOLDS = 5
 
 
 class Fold(NamedTuple):
-    training: Places
-    testing: Places
+    training: Indices
+    testing: Indices
 
 
-def positions(groups: Places) -> Floats:
+def positions(groups: Indices) -> Floats:
     """How far into its group each row is, from 0 up to 1."""
     places = np.empty(len(groups))
     for group in np.unique(groups):
@@ -28,13 +28,13 @@ def positions(groups: Places) -> Floats:
 def forward(dataset: Dataset, count: int = FOLDS) -> list[Fold]:
     """Each fold trains on the rows so far, and tests on the new ones among the next.
 
-    Each class is cut apart from the others, since in lab data they may share no period.
+    Each class is cut separately, since in lab data they may share no period.
     """
     parts = (positions(dataset.classes) * (count + 1)).astype(int)
-    prints, folds = dataset.fingerprints(), []
+    hashes, folds = dataset.fingerprints(), []
     for part in range(1, count + 1):
         training, testing = np.flatnonzero(parts < part), np.flatnonzero(parts == part)
-        folds.append(Fold(training, testing[~np.isin(prints[testing], prints[training])]))
+        folds.append(Fold(training, testing[~np.isin(hashes[testing], hashes[training])]))
     return folds
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from flowtactic import extras
-from flowtactic.models.calibration import Floats
+from flowtactic.models.arrays import Floats
 from flowtactic.models.learners.ensemble import class_accuracies, ford_cswv
 
 extras.require("lab", "FordCSWVClassifier")

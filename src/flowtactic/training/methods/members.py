@@ -1,7 +1,6 @@
-"""Showing how an ensemble's members vote."""
+"""Each ensemble member's probability for each flow."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import polars as pl
 
@@ -13,8 +12,6 @@ from flowtactic.models.classifier import feature_rows
 from flowtactic.models.features import signal_table
 from flowtactic.models.learners.ensemble import Ensemble
 from flowtactic.models.model import Model
-from flowtactic.models.targets import name_of
-from flowtactic.output.document import Document, Section, Table
 from flowtactic.readers.request import Request
 
 
@@ -43,24 +40,4 @@ def member_votes(
             },
             "Ensemble": model.probabilities(rows).ravel(),
         }
-    )
-
-
-def with_members(card: Document, model: Model) -> Document:
-    """A model's description, and for an ensemble the weight of each member's vote."""
-    if not isinstance(model.learner, Ensemble):
-        return card
-    weights = pl.DataFrame(
-        {
-            "Tactic": name_of(target.id),
-            "Member": member.title,
-            "Right on others (B)": member.standings[place].benign,
-            "Right on it (M)": member.standings[place].malicious,
-        }
-        for place, target in enumerate(model.manifest.targets)
-        for member in model.learner.members
-    )
-    caption = "A vote weighs as the mean of these two accuracies on the validation flows"
-    return replace(
-        card, sections=[*card.sections, Section("The members", [Table(weights, caption)])]
     )

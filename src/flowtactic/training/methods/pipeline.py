@@ -1,22 +1,21 @@
-"""One algorithm with its preprocessing, resampling and tuning, put together as a teacher."""
+"""One algorithm with its preprocessing, resampling and tuning."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from flowtactic import words
 from flowtactic.models.learner import Dataset, Learner
-from flowtactic.models.learners.ensemble import Ensemble
-from flowtactic.models.learners.preprocessed import Preprocessed, Step, apply
+from flowtactic.models.learners.preprocessed import Preprocessed, Step, transform
 from flowtactic.training.methods import folds, preprocessing, tuning
 from flowtactic.training.methods.catalogue import Algorithm, Settings
-from flowtactic.training.methods.resampling import Note, Resampling
+from flowtactic.training.methods.resampling import Resampling, Warn
 
 log = logging.getLogger(__name__)
 
 
-def ignore(note: str) -> None:
-    """Say nothing."""
+def ignore(message: str) -> None:
+    """Drop a warning."""
 
 
 @dataclass(frozen=True)
@@ -29,23 +28,22 @@ class Pipeline:
     settings: Settings = field(default_factory=dict)
     # Whether to add the scaling that the algorithm needs, where `preprocess` has none.
     scale: bool = True
-    note: Note = ignore
+    warn: Warn = ignore
 
-    def __call__(self, training: Dataset, validation: Dataset, seed: int) -> Learner:
+    def __call__(self, training: Dataset, seed: int) -> Learner:
         settings = self.settings
         if self.tune and (choice := self.choose(training, folds.forward(training), seed)):
             settings = settings | choice.settings
-        steps, dataset = self.prepare(training, seed, self.note)
-        validation = replace(validation, matrix=apply(steps, validation.matrix))
-        learner = self.algorithm.fit(dataset, validation, seed, settings)
+        steps, dataset = self.prepare(training, seed, self.warn)
+        learner = self.algorithm.fit(dataset, seed, settings)
         return Preprocessed(steps, learner) if steps else learner
 
-    def prepare(self, training: Dataset, seed: int, note: Note) -> tuple[tuple[Step, ...], Dataset]:
+    def prepare(self, training: Dataset, seed: int, warn: Warn) -> tuple[tuple[Step, ...], Dataset]:
         """The fitted steps, and the rows as the algorithm gets them."""
         fitted = preprocessing.fit(self.preprocess, training)
         steps, dataset = fitted.steps, fitted.dataset
         if lost := (training.classes > 0).sum() - (dataset.classes > 0).sum():
-            note(f"The z-score filter left {words.count(lost, 'attack row')} out of training.")
+            warn(f"The z-score filter left {words.count(lost, 'attack row')} out of training.")
         if not self.algorithm.supervised and (benign := dataset.classes == 0).any():
             dataset = dataset.take(benign)
         scaled = set(self.preprocess) & {*preprocessing.SCALERS}
@@ -53,8 +51,8 @@ class Pipeline:
             fitted = preprocessing.fit(("log", "standard")["log" in self.preprocess :], dataset)
             steps, dataset = steps + fitted.steps, fitted.dataset
         if self.resampling and self.algorithm.supervised:
-            dataset = self.resampling.apply(dataset, seed, note)
-        return steps, dataset.merged() if self.algorithm.merges else dataset
+            dataset = self.resampling.apply(dataset, seed, warn)
+        return steps, dataset.merged() if self.algorithm.merges_copies else dataset
 
     def choose(
         self, training: Dataset, parts: Sequence[folds.Fold], seed: int
@@ -63,20 +61,19 @@ class Pipeline:
 
         def prepare(fold: folds.Fold) -> tuple[Dataset, Dataset]:
             steps, dataset = self.prepare(training.take(fold.training), seed, ignore)
-            testing = training.take(fold.testing)
-            return dataset, replace(testing, matrix=apply(steps, testing.matrix))
+            return dataset, transform(steps, training.take(fold.testing))
 
         usable, title = folds.usable(training, parts), self.algorithm.title
         if not usable:
-            self.note(f"{title} was not tuned: no later attack row differs from the earlier ones.")
+            self.warn(f"{title} was not tuned: no later attack row differs from the earlier ones.")
             return None
         trials = tuning.Trials(self.algorithm, prepare, usable, seed, self.settings)
         choice = (
             tuning.search(trials, self.seconds) if self.tune == "search" else tuning.grid(trials)
         )
         if choice.cut_short:
-            self.note(f"The search for {title} ran out of time, so another run may differ.")
-        if self.note is not ignore:
+            self.warn(f"The search for {title} ran out of time, so another run may differ.")
+        if self.warn is not ignore:
             log.info(
                 "%s: chose %s, with F1 %.4f.", title, format_settings(choice.settings), choice.f1
             )
@@ -88,11 +85,3 @@ def format_settings(settings: Settings) -> str:
         f"{name} {value:.2g}" if isinstance(value, float) else f"{name} {value}"
         for name, value in settings.items()
     )
-
-
-def fit_ensemble(
-    pipelines: Sequence[Pipeline], training: Dataset, validation: Dataset, seed: int
-) -> Ensemble:
-    """Members are calibrated and weighed on the validation rows."""
-    learners = {each.algorithm.title: each(training, validation, seed) for each in pipelines}
-    return Ensemble.of(learners, validation)

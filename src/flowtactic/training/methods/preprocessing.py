@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flowtactic import extras
 from flowtactic.errors import FlowtacticError
-from flowtactic.models.calibration import Floats
-from flowtactic.models.encoding import Matrix
+from flowtactic.models.arrays import Floats, Indices, Mask, Matrix
 from flowtactic.models.learner import Dataset
 from flowtactic.models.learners.preprocessed import Bin, Keep, Log, Scale, Step
 
@@ -50,19 +48,19 @@ def _z_scores(dataset: Dataset) -> Matrix:
     return np.nan_to_num(_standard(dataset)(dataset.matrix), copy=False)
 
 
-def is_flag(matrix: Matrix) -> NDArray[np.bool]:
+def is_flag(matrix: Matrix) -> Mask:
     """Which columns hold only 0 and 1, as one-hot ones do."""
     return np.asarray(((matrix == 0) | (matrix == 1) | np.isnan(matrix)).all(axis=0))
 
 
-def inliers(dataset: Dataset, limit: float) -> NDArray[np.bool]:
-    """Flags are passed over, since every row of a rare category would be an outlier."""
+def inliers(dataset: Dataset, limit: float) -> Mask:
+    """Binary columns are skipped, since every row of a rare category would be an outlier."""
     numbers = replace(dataset, matrix=dataset.matrix[:, ~is_flag(dataset.matrix)])
     return np.asarray((np.abs(_z_scores(numbers)) <= limit).all(axis=1))
 
 
 def _correlation(dataset: Dataset, limit: float) -> Keep:
-    """Of two columns that move together, the earlier one stays."""
+    """Of two correlated columns, the earlier one stays."""
     scores = _z_scores(dataset)
     width = scores.shape[1]
     products = np.zeros((width, width))
@@ -79,7 +77,7 @@ def _correlation(dataset: Dataset, limit: float) -> Keep:
 
 
 def _bins(dataset: Dataset, count: float) -> Bin:
-    """Each bin holds equally many distinct values. By rows, one common value would take all."""
+    """Each bin holds equally many distinct values. Quantiles of rows would collapse on one."""
     edges = []
     for column in np.asfortranarray(dataset.matrix).T:
         values = np.unique(column[~np.isnan(column)])
@@ -89,7 +87,7 @@ def _bins(dataset: Dataset, count: float) -> Bin:
 
 
 def information_gain(dataset: Dataset) -> Floats:
-    """What each column, in bins, tells of the class, in bits."""
+    """The mutual information of each binned column and the class, in bits."""
     from sklearn.metrics import mutual_info_score
 
     _, classes = np.unique(dataset.classes, return_inverse=True)
@@ -161,7 +159,7 @@ class Fitted:
     # The rows after the steps, less the outliers.
     dataset: Dataset
     # Which of the given rows those are.
-    kept: NDArray[np.intp]
+    kept: Indices
 
 
 def fit(requests: Iterable[str], dataset: Dataset) -> Fitted:

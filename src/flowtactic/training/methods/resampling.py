@@ -12,8 +12,8 @@ from flowtactic.models.learner import Dataset
 OVERSAMPLERS = {"borderline": "Borderline-SMOTE", "svm": "SVM-SMOTE"}
 UNDER = "under"
 
-# Told what could not be done as asked.
-Note = Callable[[str], None]
+# Takes a message about what could not be done as asked.
+Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ class Resampling:
         if self.k < 1:
             raise FlowtacticError("k is a number of neighbours, 1 or more")
 
-    def apply(self, dataset: Dataset, seed: int, note: Note) -> Dataset:
-        return next(self.sweep(dataset, [self.ratio], seed, note))
+    def apply(self, dataset: Dataset, seed: int, warn: Warn) -> Dataset:
+        return next(self.sweep(dataset, [self.ratio], seed, warn))
 
     def sweep(
-        self, dataset: Dataset, ratios: Sequence[float], seed: int, note: Note
+        self, dataset: Dataset, ratios: Sequence[float], seed: int, warn: Warn
     ) -> Iterator[Dataset]:
-        """The lesson at each ratio. All take their new rows from one draw.
+        """The dataset at each ratio. All take their new rows from one draw.
 
         Every row weighs 1, since resampling is done instead of weighing the classes.
         """
@@ -52,7 +52,7 @@ class Resampling:
         if self.methods[:1] == (UNDER,):
             dataset = self._undersample(dataset, seed)
         benign = int((dataset.classes == 0).sum())
-        pools = list(self._oversample(dataset, int(max(ratios) * benign), seed, note))
+        pools = list(self._oversample(dataset, int(max(ratios) * benign), seed, warn))
         if self.methods[1:] == (UNDER,):
             dataset = self._undersample(dataset, seed)
         for ratio in ratios:
@@ -68,7 +68,7 @@ class Resampling:
         return dataset.take(kept)
 
     def _oversample(
-        self, dataset: Dataset, wanted: int, seed: int, note: Note
+        self, dataset: Dataset, wanted: int, seed: int, warn: Warn
     ) -> Iterator[tuple[int, Dataset]]:
         """For each rare class, how many rows it has, and new ones to bring it to `wanted`."""
         method = next((each for each in self.methods if each != UNDER), None)
@@ -80,19 +80,19 @@ class Resampling:
         classes, title = dataset.classes, OVERSAMPLERS[method]
         counts = dict(zip(*np.unique(classes[classes > 0], return_counts=True), strict=True))
         if all(count >= wanted for count in counts.values()):
-            note(f"{title} added nothing: no class has fewer than the ratio's {wanted:,} rows.")
+            warn(f"{title} added nothing: no class has fewer than the ratio's {wanted:,} rows.")
         for kind, count in counts.items():
             if count >= wanted:
                 continue
             rare, named = classes == kind, f"a class of {words.count(count, 'training row')}"
             if count == 1:
-                note(f"{title} left {named} as it is: it needs two to draw between.")
+                warn(f"{title} left {named} as it is: it needs two to draw between.")
                 continue
             if count <= self.k:
-                note(f"{title} used k = {count - 1}, not {self.k}, for {named}.")
+                warn(f"{title} used k = {count - 1}, not {self.k}, for {named}.")
             k = int(min(self.k, count - 1))
             rows = synthesise(method, dataset.matrix, rare, int(wanted - count), k, seed)
             if not len(rows):
-                note(f"{title} left {named} as it is: none of them lies on a border.")
+                warn(f"{title} left {named} as it is: none of them lies on a border.")
             truth = dataset.truth[rare][:1].repeat(len(rows), axis=0)
             yield int(count), Dataset(rows, truth, np.ones(len(rows)))

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 
-from flowtactic.models.encoding import Matrix
+from flowtactic.models.arrays import Mask, Matrix
 from flowtactic.training.methods.preprocessing import is_flag
 
 # The neighbours that decide whether a row lies on a border, as imbalanced-learn has it.
-_JURY = 10
+_M_NEIGHBOURS = 10
 _SVM_ROWS = 2_000
 
 
@@ -43,22 +43,20 @@ class BorderSVM(BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.svm_.predict(matrix))
 
 
-def synthesise(
-    method: str, matrix: Matrix, rare: NDArray[np.bool], count: int, k: int, seed: int
-) -> Matrix:
+def synthesise(method: str, matrix: Matrix, rare: Mask, count: int, k: int, seed: int) -> Matrix:
     """`count` rows in random order, or none where no rare row lies on a border."""
     missing = np.isnan(matrix)
-    gappy = missing.any(axis=0)
+    has_missing = missing.any(axis=0)
     low, high = (np.nan_to_num(extreme.reduce(matrix)) for extreme in (np.fmin, np.fmax))
-    # Neighbours are found in one range for all columns, or byte counts would decide alone.
+    # Scale all columns to one range, or byte counts alone would choose the neighbours.
     span = np.where(high > low, high / 2 - low / 2, 1)
-    space = np.hstack([np.nan_to_num((matrix / 2 - low / 2) / span), missing[:, gappy]])
+    space = np.hstack([np.nan_to_num((matrix / 2 - low / 2) / span), missing[:, has_missing]])
     drawn = _draw(method, space, rare.astype(np.int8), count, k, seed)
-    # SVM-SMOTE also steps outwards, to values that need not exist.
+    # SVM-SMOTE also extrapolates, which can leave a column's range.
     places = drawn[:, : len(low)].clip(0, 1).astype(np.float64)
     rows = (low + 2 * places * span).astype(np.float32)
     rows = np.where(is_flag(matrix), rows.round(), rows)
-    rows[:, gappy] = np.where(drawn[:, len(low) :] > 0.5, np.nan, rows[:, gappy])
+    rows[:, has_missing] = np.where(drawn[:, len(low) :] > 0.5, np.nan, rows[:, has_missing])
     return np.asarray(rows)
 
 
@@ -66,14 +64,14 @@ def _draw(
     method: str, space: Matrix, labels: NDArray[np.int8], count: int, k: int, seed: int
 ) -> Matrix:
     def neighbours(number: int) -> NearestNeighbors:
-        # A search tree costs more to build than the few questions that it would answer.
+        # There are too few queries to repay building a search tree.
         return NearestNeighbors(n_neighbors=min(number + 1, len(space)), algorithm="brute")
 
     settings = {
         # With one kind of support vector SVM-SMOTE gives about half of what it is asked for.
         "sampling_strategy": {1: int(labels.sum()) + (count if method != "svm" else 2 * count + 9)},
         "k_neighbors": neighbours(k),
-        "m_neighbors": neighbours(_JURY),
+        "m_neighbors": neighbours(_M_NEIGHBOURS),
         "random_state": np.random.RandomState(seed),
     }
     sampler = (

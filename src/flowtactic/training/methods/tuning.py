@@ -23,8 +23,8 @@ def f1_score(learner: Learner, dataset: Dataset) -> float:
     """The mean over the targets that the rows hold."""
     columns = zip(dataset.truth.T, learner.scores(dataset.matrix).T, strict=True)
     scores = [
-        Counts.of(truth, chances >= 0.5, dataset.weights).f1 or 0.0
-        for truth, chances in columns
+        Counts.of(truth, probabilities >= 0.5, dataset.weights).f1 or 0.0
+        for truth, probabilities in columns
         if truth.any()
     ]
     return float(np.mean(scores))
@@ -68,7 +68,7 @@ class Trials:
         """The F1 of each stage."""
         training, testing = self._prepared(fold)
         whole = self.fixed | settings | self.stages[-1]
-        learner: Any = self.algorithm.fit(training, training, self.seed, whole)
+        learner: Any = self.algorithm.fit(training, self.seed, whole)
         return [
             f1_score(learner.first(**stage) if stage else learner, testing) for stage in self.stages
         ]
@@ -85,7 +85,7 @@ class Trials:
 
 
 def grid(trials: Trials) -> Choice:
-    """The first of the grid's best settings. A setting is left as soon as it cannot win."""
+    """The first of the grid's best settings. A setting is dropped as soon as it cannot win."""
     best = None
     for values in itertools.product(*trials.axes.values()):
         settings = dict(zip(trials.axes, values, strict=True))
@@ -113,8 +113,9 @@ def search(trials: Trials, seconds: float) -> Choice:
         pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
     )
     deadline, best, tried = time.monotonic() + seconds, None, []
-    # Scores on the first two folds. The same again mean the same model, as when a depth is not met.
-    openings: list[list[list[float]]] = []
+    # Each trial's scores on the first two folds. Settings that repeat them give the same model, as
+    # when no tree reaches either depth limit.
+    first_scores: list[list[list[float]]] = []
     for _ in range(5 * _TRIALS):
         trial = study.ask()
         settings = {
@@ -126,7 +127,7 @@ def search(trials: Trials, seconds: float) -> Choice:
             settings not in tried
             and len(scores) < len(trials.folds)
             and trials.can_beat(best, scores)
-            and scores not in openings
+            and scores not in first_scores
             and not trial.should_prune()
         ):
             if best and time.monotonic() > deadline:
@@ -138,8 +139,10 @@ def search(trials: Trials, seconds: float) -> Choice:
             study.tell(trial, np.mean(scores, axis=0).max())
         else:
             study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-        openings += [scores[:2]] * (len(scores) >= 2)
-        tried += [settings] * (settings not in tried)
+        if len(scores) >= 2:
+            first_scores.append(scores[:2])
+        if settings not in tried:
+            tried.append(settings)
         if len(tried) == _TRIALS:
             break
     assert best is not None
