@@ -47,8 +47,10 @@ print(time.perf_counter() - started)
 READ_ONLY = """
 import sys
 from flowtactic.readers.stats import IngestStats
-from flowtactic.readers.load import stream
-print(sum(batch.height for batch in stream(sys.argv[1], IngestStats(), features=True)))
+from flowtactic.readers.load import read_inputs
+from flowtactic.readers.request import Request
+batches = read_inputs(sys.argv[1], IngestStats(), Request(features=True))
+print(sum(rows.height for _, rows in batches))
 """
 
 

@@ -13,7 +13,8 @@ from readers import logs
 from traffic import intrusion, office, records
 
 import flowtactic
-from flowtactic.engines.engine import LOCAL, Feed, choose
+from flowtactic.engines.engine import LOCAL, choose
+from flowtactic.engines.feeds import Feed
 from flowtactic.errors import FlowtacticError, InputError
 from flowtactic.output.tables import write_table
 from flowtactic.readers.request import Request
@@ -75,7 +76,7 @@ def test_any_number_of_partitions_gives_the_same_incidents(spark, day):
         size = day.stat().st_size // blocks + 1
         with settings(spark, blockRows=intrusion().height // blocks + 1, splitBytes=size):
             found = flowtactic.detect(day, engine=spark)
-        assert found.blocks.tables.getNumPartitions() == blocks
+        assert found.blocks.flows.blocks.getNumPartitions() == blocks
         assert (records(found), found.summary) == (records(expected), expected.summary)
 
 

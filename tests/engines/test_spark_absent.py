@@ -76,4 +76,4 @@ def test_parts_add_up_to_the_whole_file(tmp_path, kind, size):
         before += Passage.of(lines_between(path, *span))
     assert total.broken == 1
     assert [total] == stats.files
-    assert pl.concat(batches).drop("still_open").equals(expected)
+    assert pl.concat(rows for _, rows in batches).drop("still_open").equals(expected)

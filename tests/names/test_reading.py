@@ -26,21 +26,21 @@ def folder(tmp_path):
     [
         ("dns.log", as_tsv(DNS), "DNS"),
         ("dns.10:00:00-11:00:00.log.gz", gzip.compress(as_json(DNS)), "DNS"),
-        ("ssl.json", as_json(handshakes(BEACON, "a.example.com")), "TLS"),
+        ("ssl.json", as_json(handshakes(BEACON, "a.example.com")), "SSL"),
         ("anything.txt", as_tsv(HTTP), "HTTP"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_each_kind_of_neighbour_gives_the_name(folder, name, data, kind):
+def test_each_kind_of_protocol_log_gives_the_name(folder, name, data, kind):
     (folder / name).write_bytes(data)
     found = flowtactic.detect(folder)
     assert found.incidents[0].domains == ("a.example.com",)
     assert found.summary == (
-        f"Read 60 flows from 1 file, and names from 60 {kind} rows in 1 file. Skipped nothing."
+        f"Read 60 flows from 1 file, and 60 {kind} rows from 1 file. Skipped nothing."
     )
 
 
-def test_a_named_conn_log_takes_only_the_neighbours_of_its_rotation(tmp_path):
+def test_a_named_conn_log_takes_only_the_protocol_logs_of_its_rotation(tmp_path):
     write_conn(conn := tmp_path / "conn.12:00:00-13:00:00.log", BEACON)
     (tmp_path / "dns.12:00:04-13:00:00.log").write_bytes(as_tsv(DNS))
     for other in ("dns.13:00:00-14:00:00.log", "dns.log", "lab.dns.12:00:00-13:00:00.log"):
@@ -48,24 +48,23 @@ def test_a_named_conn_log_takes_only_the_neighbours_of_its_rotation(tmp_path):
     assert flowtactic.detect(conn).incidents[0].domains == ("a.example.com",)
 
 
-def test_a_neighbour_may_be_named_with_a_conn_log_but_not_alone(folder, cli):
+def test_a_protocol_log_may_be_named_with_a_conn_log(folder, cli):
     (dns := folder / "dns.log").write_bytes(as_tsv(DNS))
     code, out, _ = cli("detect", folder / "conn.log", dns)
     assert (code, "Known as a.example.com" in out, "60 DNS rows" in out) == (0, True, True)
-    assert cli("detect", dns)[0] == 2
 
 
 @pytest.mark.parametrize(
     ("data", "counted"),
     [
-        (gzip.compress(as_tsv(DNS))[:-200], "1 damaged log of names"),
-        (bytes(range(256)) * 9, "1 damaged log of names"),
+        (gzip.compress(as_tsv(DNS))[:-200], "1 damaged file ending"),
+        (bytes(range(256)) * 9, "1 empty or unusable file"),
         (as_tsv(DNS) + b"half\ta row\n", "1 broken row"),
         (as_json(DNS) + b'{"ts":"never","query":"b.com"}\n{"ts":1,"que\n', "2 broken rows"),
     ],
     ids=["cut", "noise", "short row", "bad JSON"],
 )
-def test_a_broken_neighbour_is_a_counted_warning(folder, caplog, data, counted):
+def test_a_broken_protocol_log_is_a_counted_warning(folder, caplog, data, counted):
     (folder / "dns.log").write_bytes(data)
     found = flowtactic.detect(folder, strict=True)
     assert found.incidents[0].behaviour == "beacon"
@@ -73,7 +72,7 @@ def test_a_broken_neighbour_is_a_counted_warning(folder, caplog, data, counted):
     assert "dns.log" in caplog.text
 
 
-def test_an_empty_neighbour_changes_nothing(folder):
+def test_an_empty_protocol_log_changes_nothing(folder):
     before = records(flowtactic.detect(folder))
     (folder / "dns.log").touch()
     (folder / "ssl.log").write_bytes(as_tsv(handshakes(BEACON, "a.com").clear()))
@@ -96,7 +95,7 @@ def test_names_are_plain_and_bounded(folder, cli, name, shown):
     assert json.loads(cli("detect", folder, "--format", "jsonl")[1])["domains"] == shown
 
 
-def test_the_suffix_list_is_not_loaded_without_neighbours(folder):
+def test_the_suffix_list_is_not_loaded_without_protocol_logs(folder):
     code = (
         "import sys, flowtactic; flowtactic.detect('.'); print('publicsuffixlist' in sys.modules)"
     )
@@ -108,9 +107,9 @@ def test_the_suffix_list_is_not_loaded_without_neighbours(folder):
     ("name", "rows"),
     [
         ("otrf/apt29-day1.log", "53 DNS rows, 62 HTTP rows"),
-        ("zui/sample.ndjson", "TLS row"),
-        ("zui/sample-nested-id.ndjson", "TLS row"),
-        ("zui/sample.zeektsv", "TLS row"),
+        ("zui/sample.ndjson", "SSL row"),
+        ("zui/sample-nested-id.ndjson", "SSL row"),
+        ("zui/sample.zeektsv", "SSL row"),
     ],
 )
 def test_real_mixed_logs_give_names_and_no_new_alert(data, name, rows):

@@ -6,8 +6,7 @@ from publicsuffixlist import PSLFILE, PublicSuffixList
 from traffic import records
 
 from flowtactic.domains import with_domains
-from flowtactic.readers import chunks
-from flowtactic.readers.names import rows
+from flowtactic.readers import chunks, load
 from flowtactic.signals import totals
 from flowtactic.signals.names import digest
 from flowtactic.signals.names.caps import lowest
@@ -38,7 +37,7 @@ def test_neither_the_order_of_rows_nor_the_size_of_batches_matters(day, monkeypa
     whole = day(beacon, flows, background=dns)
     assert {each.behaviour for each in whole.alerts} == {"beacon", "dns_tunnel"}
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 200_000)
-    monkeypatch.setattr(rows, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(load, "_BATCH_ROWS", 1)
     monkeypatch.setattr(digest, "_MERGE_ROWS", 1)
     monkeypatch.setattr(digest, "_BUCKETS", 3)
     monkeypatch.setattr(totals, "SHARD_ROWS", 1000)

@@ -10,8 +10,8 @@ from readers.logs import FLOWS, PROBE, QUERY, ROWS, WEB, csv, flow, flows_of, ma
 from flowtactic.errors import FlowtacticError, InputError
 from flowtactic.readers import chunks
 from flowtactic.readers import load as loading
-from flowtactic.readers.load import load, stream
-from flowtactic.readers.request import TableMapping
+from flowtactic.readers.load import load, read_inputs
+from flowtactic.readers.request import Request, TableMapping
 from flowtactic.readers.stats import IngestStats
 from flowtactic.readers.tables import parquet
 from flowtactic.schema import ALL_LABELS, FLOW
@@ -76,7 +76,12 @@ def test_streaming_yields_small_batches_in_order_and_then_closes_the_ledger(
     monkeypatch.setattr(parquet, "SLICE_ROWS", 10)
     monkeypatch.setattr(loading, "_BATCH_ROWS", 10)
     rows, stats = many(60), IngestStats()
-    batches = list(stream(save(write([*rows, WEB | {"id.orig_h": "?"}])), stats))
+    batches = [
+        batch
+        for _, batch in read_inputs(
+            save(write([*rows, WEB | {"id.orig_h": "?"}])), stats, Request()
+        )
+    ]
     assert max(batch.height for batch in batches) < 25
     assert pl.concat(batches).to_dicts() == [flow(row) | {"still_open": False} for row in rows]
     assert stats.flows == 60

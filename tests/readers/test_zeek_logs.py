@@ -201,7 +201,7 @@ def test_quic_rows_are_no_connections_though_they_have_a_history(save, write):
     quic = {name: WEB[name] for name in list(WEB)[:6]} | {"server_name": "a.org", "history": "ISs"}
     flows, stats = load(save(write([quic], "quic") + write(ROWS, "conn")), strict=True)
     assert flows.to_dicts() == FLOWS
-    assert (stats.files[0].other_rows, stats.files[0].holds_names) == (1, True)
+    assert stats.files[0].other_rows == 1
 
 
 @every_format

@@ -41,7 +41,7 @@ def test_a_network_that_is_left_out_is_judged_by_its_own_names(day, tmp_path):
     flows = flowtactic.read(day).with_columns(pl.col("uid") + "b")
     write_conn(tmp_path / "conn.log", flows)
     result = flowtactic.evaluate([day, tmp_path / "conn.log"], split="network")
-    assert f"names from {flows.height:,} DNS rows in 1 file" in result.read
+    assert f"and {flows.height:,} DNS rows from 1 file" in result.read
 
 
 def test_the_current_folder_does_not_take_the_names_of_another_network(day, tmp_path, monkeypatch):

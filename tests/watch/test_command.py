@@ -44,23 +44,25 @@ def test_a_second_watcher_is_refused(sensor, state, cli, monkeypatch):
         f"error: another watcher is using {sensor.state}; stop it, or name another --state\n",
     )
     state.close()
+    sensor.append(b"")
     assert cli(*sensor.arguments, "--once")[0] == 0
 
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        ("PRAGMA user_version = 2", "has state version 2"),
+        ("PRAGMA user_version = 3", "has state version 3"),
         ("PRAGMA application_id = 7", "another program's"),
-        ("UPDATE flows SET arrow = x'00'", "flows cannot be read"),
+        ("UPDATE flows SET arrow = x'00'", "rows cannot be read"),
         ("UPDATE records SET value = x'7b'", "not usable state"),
-        ("DELETE FROM flows", "flows are missing"),
+        ("DELETE FROM flows", "rows are missing"),
         (None, "not usable state"),
     ],
 )
 def test_state_that_cannot_be_used_is_left_alone(sensor, cli, damage, cause):
     sensor.state.mkdir()
     path = shutil.copyfile(HERE / "version-1.sqlite", sensor.state / "state.sqlite")
+    state_module.State(sensor.state).close()
     if damage:
         with closing(sqlite3.connect(path, isolation_level=None)) as db:
             db.execute(damage)
@@ -112,7 +114,7 @@ def test_a_log_is_no_output(sensor, cli):
 
 def test_it_says_when_it_has_nothing_and_how_a_backlog_goes(sensor, cli, monkeypatch):
     monkeypatch.setattr("flowtactic.watch.watcher.PROGRESS_SECONDS", 0)
-    assert "has no connections yet" in cli(*sensor.arguments, "--once")[2]
+    assert "no usable Zeek or Suricata log" in cli(*sensor.arguments, "--once")[2]
     sensor.append(as_log(scan()))
     assert cli(*sensor.arguments, "--once")[2].startswith("Read 200 flows. Catching up.\n")
 

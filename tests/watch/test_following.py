@@ -12,7 +12,7 @@ from readers.logs import FIRST_LINE, FLOWS, ROWS, jsonl, many, tsv
 import flowtactic
 from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.schema import FLOW, in_time_order
-from flowtactic.watch import folder, lines, tail
+from flowtactic.watch import folder, tail
 from flowtactic.watch.folder import Folder
 from flowtactic.watch.state import State
 
@@ -26,7 +26,7 @@ def body(rows):
 
 class Follower:
     def __init__(self, sensor):
-        self.sensor, self.rows = sensor, [lines.ROW.to_frame()]
+        self.sensor, self.rows = sensor, [FLOW.to_frame().with_columns(still_open=False)]
         self.open()
 
     def open(self):
@@ -43,7 +43,7 @@ class Follower:
 
     def read(self):
         """The numbers of the new rows."""
-        new = [rows.flows for rows in self.folder.catch_up()]
+        new = [rows for each in self.folder.catch_up() for log, rows in each if log == "conn"]
         self.state.commit()
         self.rows += new
         return [int(uid[1:]) for rows in new for uid in rows["uid"] if uid[1:].isdigit()]

@@ -21,7 +21,7 @@ from traffic import NOON
 from watch.sensor import as_log, scan, standing, until
 
 from flowtactic.schema import DAY
-from flowtactic.watch.lots import Lots
+from flowtactic.watch.segments import Segments
 from flowtactic.watch.state import State
 from flowtactic.watch.window import Window
 
@@ -44,10 +44,8 @@ def test_names_survive_a_restart_and_give_the_incidents_of_detect(sensor, spell,
     sensor.once()
     sensor.append(gzip.compress(spell(dns[900:])), f"dns.1.{ending}.gz")
     sensor.append(spell(handshakes(calls, "api.moves.net")), f"ssl.{ending}")
-    rows = dns.height - 900 + calls.height
-    assert sensor.once().startswith(
-        f"Read 0 flows, and names from {rows:,} DNS, TLS and HTTP rows. Skipped nothing."
-    )
+    rows = f"{dns.height - 900:,} DNS rows and {calls.height} SSL rows"
+    assert sensor.once().startswith(f"Read 0 flows, and {rows}. Skipped nothing.")
     found = standing(sensor.lines())
     assert found == sensor.detected()
     named = {(each["behaviour"], *each["domains"]) for each in found.values()}
@@ -56,7 +54,7 @@ def test_names_survive_a_restart_and_give_the_incidents_of_detect(sensor, spell,
 
 def test_a_real_log_of_mixed_types(sensor, data):
     shutil.copytree(data / "zeek/otrf", sensor.logs / "all", copy_function=shutil.copyfile)
-    assert "and names from" in sensor.once()
+    assert "DNS rows" in sensor.once()
     assert standing(sensor.lines()) == sensor.detected()
 
 
@@ -74,14 +72,14 @@ def test_a_tunnel_is_reported_as_it_is_written_and_suppressed_by_domain(sensor, 
 @pytest.mark.parametrize(("spell", "name"), [(as_tsv, "dns.log"), (as_json, "dns.json")])
 def test_a_broken_row_is_counted_once(sensor, spell, name, caplog):
     sensor.append(spell(tunnel(3)[1]) + b"nonsense\n", name)
-    assert "names from 3 DNS, TLS and HTTP rows. Skipped 1 broken row." in sensor.once()
+    assert "and 3 DNS rows. Skipped 1 broken row." in sensor.once()
     assert caplog.text.count("row skipped") == 1
 
 
 def test_a_quic_log_gives_no_flows_though_it_has_a_history(sensor):
     rows = handshakes(scan(), "example.com").with_columns(history=pl.lit("ISi"))
     sensor.append(as_tsv(rows), "quic.log")
-    assert sensor.once().startswith("Read 0 flows, and names from 200 ")
+    assert sensor.once().startswith("Read 0 flows, and 200 SSL rows")
 
 
 def test_a_tunnel_stands_when_its_names_are_crowded_out(sensor, caplog):
@@ -92,26 +90,26 @@ def test_a_tunnel_stands_when_its_names_are_crowded_out(sensor, caplog):
         _, usual = asked(["www.example.com"] * 1100, start=NOON + hour * 3600)
         sensor.append(as_tsv(usual), "dns.log")
         sensor.once(max_flows=1000)
-    assert "full at 1,000 DNS, TLS and HTTP rows" in caplog.text
+    assert "full at 1,000 protocol rows" in caplog.text
     assert [line["status"] for line in tunnels(sensor)] == ["open"]
 
 
 def test_names_leave_with_the_flows_of_their_time(sensor):
-    for day in range(3):
-        flows, queries = asked(["www.example.com"] * 200, start=NOON + day * 2 * 86400)
-        sensor.append(as_log(flows.with_columns(pl.col("uid") + str(day))))
+    for step in range(12):
+        flows, queries = asked(["www.example.com"] * 200, start=NOON + step * 5 * 3600)
+        sensor.append(as_log(flows.with_columns(pl.col("uid") + str(step))))
         sensor.append(as_tsv(queries), "dns.log")
-        sensor.once(days=1)
+    sensor.once(days=1)
     with closing(State(sensor.state)) as state:
-        window = Window(state, DAY, 10**6)
-        assert sum(map(len, window.names())) == len(window.blocks()) == 200
+        blocks = Window(state, DAY, 10**6).blocks()
+        assert 950 <= sum(blocks.logs["dns"].map(len)) == sum(blocks.map(len)) <= 1200
 
 
 def test_logs_whose_clocks_differ_do_not_splinter_the_window(state):
-    lots, rows = Lots(state, "name lots", 1000), pl.DataFrame({"time": [0]})
+    segments, rows = Segments(state, 50), pl.DataFrame({"ts": [0]})
     for turn in range(20):
-        lots.add(rows, turn % 2 * DAY, unused=turn)
-    assert lots.numbers == [0, 1]
+        segments.add("dns", rows, turn % 2 * DAY)
+    assert list(segments.all()) == [0, 1]
 
 
 def test_a_dns_log_is_read_once_through_rotations_and_restarts(sensor):

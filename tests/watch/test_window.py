@@ -7,6 +7,7 @@ from watch.sensor import END, as_log, scan, standing
 
 from flowtactic.schema import DAY, FLOW, HOUR, SECOND
 from flowtactic.signals import summary
+from flowtactic.signals.totals import add_up
 from flowtactic.simulation import attacks
 from flowtactic.simulation.scenario import FIRST_MIDNIGHT
 from flowtactic.watch import blocks
@@ -22,7 +23,7 @@ def day(number, flows=1500):
 
 def feed(window, state, rows):
     for part in rows.iter_slices(250):
-        window.add(part)
+        window.add("conn", part)
         window.blocks()
         if window.can_slide:
             window.slide()
@@ -38,7 +39,7 @@ def test_a_month_takes_no_more_room_than_a_week(state):
     for number in range(30):
         feed(window, state, day(number, 750))
         files = state._query("PRAGMA page_count")[0][0]
-        sizes.append((len(window.blocks()), files))
+        sizes.append((len(held(window)), files))
     assert all(3 * 750 <= flows <= 3 * 750 + 500 for flows, _ in sizes[3:])
     assert sizes[-1][1] <= 1.2 * sizes[7][1]
     assert held(Window(state, 3 * DAY, 10**6)).equals(held(window))
@@ -50,7 +51,7 @@ def test_an_absurd_time_moves_nothing_and_leaves_in_its_turn(state, years):
     absurd = day(0).head(1).with_columns(pl.col("ts").dt.offset_by(f"{years}y"), uid=pl.lit("odd"))
     for rows in day(0), absurd, day(1):
         feed(window, state, rows)
-    assert len(window.blocks()) == 3001
+    assert len(held(window)) == 3001
     for number in range(2, 5):
         feed(window, state, day(number))
     assert "odd" not in held(window)["uid"]
@@ -61,7 +62,7 @@ def test_a_full_window_says_so_and_still_takes_a_long_connection(state, caplog):
     old = day(0).head(1).with_columns(uid=pl.lit("long"), duration=2.0 * 86400)
     for rows in day(1), old:
         feed(window, state, rows)
-    assert 750 - 50 <= len(window.blocks()) <= 1000
+    assert 750 - 50 <= len(held(window)) <= 1000
     assert "long" in held(window)["uid"]
     assert "The window is full at 1,000 flows" in caplog.text
 
@@ -72,11 +73,11 @@ def test_many_small_pieces_are_stored_as_few(state):
         day(0, 100).with_columns(ts=pl.min("ts"), duration=1.0),
     )
     for row in rows.iter_slices(1):
-        window.add(row)
+        window.add("conn", row)
         state.commit()
-        window.tidy()
+        window.compact()
         state.commit()
-    assert len(state.flows(0)) <= 33
+    assert len(state.rows(0)) <= 33
     assert held(Window(state, DAY, 10**6)).equals(rows.drop("still_open").sort("uid"))
 
 
@@ -86,7 +87,7 @@ def test_a_final_row_replaces_an_open_one_whichever_comes_first(state):
     for rows in unfinished[0], final, unfinished[1]:
         feed(window, state, rows)
     assert held(window).equals(final.drop("still_open").sort("uid"))
-    assert window.counts["repeated row"] == 2
+    assert window.repeats == 2
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -94,8 +95,8 @@ def test_blocks_add_up_to_the_whole_and_only_changed_ones_are_summarised(state, 
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 500)
     window, rows = Window(state, 4 * DAY, 10**6), day(seed, 6000).sample(6000, shuffle=True, seed=1)
     for part in rows.iter_slices(1500):
-        window.add(part)
-        totals = window.blocks().totals()
+        window.add("conn", part)
+        totals = add_up(window.blocks().summaries())
     origin = rows["ts"].dt.epoch("s").min() * SECOND
     whole = summary.summarise(rows, origin)
     assert totals.minutes.sort(pl.all()).equals(whole.minutes.sort(pl.all()))
@@ -103,8 +104,8 @@ def test_blocks_add_up_to_the_whole_and_only_changed_ones_are_summarised(state, 
     calls = []
     summarise = summary.summarise
     monkeypatch.setattr(summary, "summarise", lambda *given: calls.append(0) or summarise(*given))
-    window.add(rows.head(1).with_columns(uid=pl.lit("late")))
-    window.blocks().totals()
+    window.add("conn", rows.head(1).with_columns(uid=pl.lit("late")))
+    window.blocks().summaries()
     assert len(calls) == 1 < len(list(window.blocks().map(len)))
 
 

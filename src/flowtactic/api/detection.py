@@ -11,7 +11,8 @@ from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
 from flowtactic.engines import pipeline
 from flowtactic.engines.detection import Detection
-from flowtactic.engines.engine import AnyInputs, EngineChoice, Feed, choose, each_input
+from flowtactic.engines.engine import AnyInputs, EngineChoice, choose, each_input
+from flowtactic.engines.feeds import Feed
 from flowtactic.files import StrPath
 from flowtactic.models.model import SHIPPED, Model, load_model
 from flowtactic.progress import Progress, no_progress
@@ -66,14 +67,14 @@ def detect(
     )
     forecaster = None if forecast is None else _as_forecaster(forecast)
     further = bool(own and own.reads_further_columns) or bool(forecaster and forecaster.reads_table)
-    request = Request(features=further, mapping=mapping or TableMapping(), neighbours=True)
+    request = Request(
+        features=further, mapping=mapping or TableMapping(), protocol_logs=True, flowless=True
+    )
     gather = choose(engine, master, given).gather
     loading = submit(lambda: _warmed(own))
     blocks = gather([Feed(given)], request, strict=strict, progress=progress)
     classifier = loading.result()
-    found = pipeline.run(
-        blocks, networks, classifier, progress, neighbours=True, rules=config.suppress
-    )
+    found = pipeline.run(blocks, networks, classifier, progress, rules=config.suppress)
     if forecaster:
         from flowtactic.forecast.warnings import early_warnings_by_block
 

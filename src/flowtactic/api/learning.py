@@ -9,7 +9,8 @@ from flowtactic.addresses import parse_networks
 from flowtactic.api.detection import as_model
 from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
-from flowtactic.engines.engine import AnyInputs, EngineChoice, Feed, choose, each_input
+from flowtactic.engines.engine import AnyInputs, EngineChoice, choose, each_input
+from flowtactic.engines.feeds import Feed
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import StrPath
 from flowtactic.models.model import Model
@@ -60,7 +61,7 @@ def train(
     if benign:
         # Beside labelled inputs, a mapping describes those.
         layout = mapping if mapping and not labelled else TableMapping()
-        request = Request(labels=True, features=True, mapping=layout, neighbours=True)
+        request = Request(labels=True, features=True, mapping=layout, protocol_logs=True)
         blocks = chosen.gather([Feed(benign)], request, strict=strict, progress=progress)
         name = words.listing(names_of(benign))
         ordinary = adaptation.remove_attacks(
@@ -109,7 +110,13 @@ def evaluate(
     rules = read_label_file(Path(label_file)) if label_file else None
     chosen = choose(engine, master, labelled)
     flows = open_labelled(
-        labelled, rules=rules, mapping=mapping, strict=strict, progress=progress, engine=chosen
+        labelled,
+        rules=rules,
+        mapping=mapping,
+        protocol_logs=True,
+        strict=strict,
+        progress=progress,
+        engine=chosen,
     )
     if given:
         return run.of_model(flows, given, networks, progress)

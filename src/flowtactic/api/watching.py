@@ -16,9 +16,9 @@ from flowtactic.incidents.incident import Severity
 from flowtactic.models.model import Model
 from flowtactic.output.records import RENDERERS
 from flowtactic.schema import DAY
+from flowtactic.watch.analyser import Analyser
 from flowtactic.watch.delivery import Delivery
 from flowtactic.watch.folder import Folder
-from flowtactic.watch.judge import Judge
 from flowtactic.watch.register import Register
 from flowtactic.watch.reloading import Reloader
 from flowtactic.watch.sinks import File, Sink, Syslog, Webhook
@@ -80,9 +80,9 @@ def watch_logs(
     sinks += [Webhook(webhook)] if webhook else []
     networks = home_net if isinstance(home_net, str) else list(home_net)
 
-    def load() -> Judge:
+    def load() -> Analyser:
         given = as_config(config)
-        return Judge(given.networks(networks), _as_model(model), given, _as_forecaster(forecast))
+        return Analyser(given.networks(networks), _as_model(model), given, _as_forecaster(forecast))
 
     settings = Reloader(load, paths)
     with ExitStack() as stack:
@@ -92,13 +92,15 @@ def watch_logs(
             raise OutputError(f"{output} is the state; name another output")
         file.create()
         window = Window(store, round(days * DAY), max_flows)
-        register = Register(store, settings.judge.config.suppress)
+        register = Register(store, settings.analyser.config.suppress)
         files = stack.enter_context(closing(Folder(logs, store, ignored=[*own, Path(output)])))
         with closing(Delivery(store, sinks, RENDERERS[format], Severity(send_from))) as delivery:
             watcher = Watcher(store, files, window, settings, register, delivery, interval)
-            watcher.run(stop or Event(), once=once)
+            watcher.run(stop := stop or Event(), once=once)
         if file.kind in store.queued():
             raise OutputError(f"cannot write {output}; its lines are kept for the next run")
+        if once and not (files.has_log or stop.is_set()):
+            raise InputError(f"nothing was read: found no usable Zeek or Suricata log in {logs}")
     return watcher.summary
 
 

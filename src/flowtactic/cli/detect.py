@@ -147,7 +147,8 @@ def convert(
     master: Master = None,
 ) -> None:
     """Write the inputs as one flow table, in time order."""
-    from flowtactic.engines.engine import Feed, choose
+    from flowtactic.engines.engine import choose
+    from flowtactic.engines.feeds import Feed
     from flowtactic.readers.request import Request
 
     write_flows = _flow_writer(output, Output.FLOWS, inputs, engine)

@@ -1,48 +1,26 @@
-"""What turns inputs into blocks, and which engine does it."""
+"""The choice of an engine, which turns inputs into blocks."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias, cast
 
 import polars as pl
 
 from flowtactic import extras
-from flowtactic.engines import local
-from flowtactic.engines.blocks import Blocks, Derived
+from flowtactic.engines.blocks import Blocks
+from flowtactic.engines.feeds import Feed, Input, Numbering
+from flowtactic.engines.local import Local
 from flowtactic.errors import FlowtacticError
-from flowtactic.files import StrPath
-from flowtactic.progress import Progress, no_progress
-from flowtactic.readers.load import stream
+from flowtactic.progress import Progress
 from flowtactic.readers.request import Request
-from flowtactic.readers.sources import Inputs
-from flowtactic.readers.stats import IngestStats
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from flowtactic.engines.spark.engine import Spark
 
-Input: TypeAlias = "StrPath | pl.DataFrame | DataFrame"
 AnyInputs: TypeAlias = "Input | Iterable[Input]"
 EngineChoice: TypeAlias = "Literal['local', 'spark'] | SparkSession | None"
-
-Change = Callable[[pl.DataFrame], pl.DataFrame]
-# Changes a batch, knowing how many rows were read before it.
-Numbering = Callable[[pl.DataFrame, int], pl.DataFrame]
-
-
-@dataclass(frozen=True)
-class Feed:
-    """Inputs that are read together, or else blocks that the same engine gathered earlier."""
-
-    source: "Sequence[Input] | Derived"
-    # These two are pure functions of a batch, since they run wherever it is read.
-    change: Change = lambda batch: batch
-    count: Callable[[pl.DataFrame], Counter[str]] = lambda batch: Counter()
-    # Given the sum of the counts, once all is read.
-    finish: Callable[[Counter[str]], None] = lambda counts: None
 
 
 class Engine(Protocol):
@@ -55,46 +33,6 @@ class Engine(Protocol):
         strict: bool = ...,
         progress: Progress = ...,
     ) -> Blocks: ...
-
-
-def unnumbered(batch: pl.DataFrame, row: int) -> pl.DataFrame:
-    return batch
-
-
-def as_batch(block: pl.DataFrame) -> pl.DataFrame:
-    return block.with_columns(still_open=False)
-
-
-class Local:
-    def gather(
-        self,
-        feeds: Sequence[Feed],
-        request: Request,
-        *,
-        numbering: Numbering = unnumbered,
-        strict: bool = False,
-        progress: Progress = no_progress,
-    ) -> Blocks:
-        stats = IngestStats()
-
-        def read(feed: Feed, own: IngestStats) -> Iterator[pl.DataFrame]:
-            if isinstance(feed.source, Derived):
-                return feed.source.map(as_batch)
-            inputs = cast(Inputs, feed.source)
-            return stream(inputs, own, **vars(request), strict=strict, progress=progress)
-
-        def batches() -> Iterator[pl.DataFrame]:
-            row = 0
-            for feed in feeds:
-                own, counts = IngestStats(), Counter[str]()
-                for batch in map(feed.change, read(feed, own)):
-                    counts.update(feed.count(batch))
-                    yield numbering(batch, row)
-                    row += batch.height
-                feed.finish(counts)
-                stats.add(own)
-
-        return local.gather(batches(), stats, progress)
 
 
 LOCAL = Local()

@@ -1,19 +1,25 @@
-"""Blocks of flows on this machine: in memory while they fit, and on disk past that."""
+"""The local engine. A table is in memory while it fits, and on disk past that."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, cast
 
 import polars as pl
 
 from flowtactic.engines import cuts
-from flowtactic.engines.blocks import Blocks, Result
-from flowtactic.engines.cuts import SECOND_OF
+from flowtactic.engines.blocks import FEED, Blocks, ProtocolTable, Result, Table, stage_of
+from flowtactic.engines.feeds import Feed, Numbering, as_batch, unnumbered
+from flowtactic.logs import CONN
 from flowtactic.progress import Progress, no_progress
-from flowtactic.readers.duplicates import drop_repeats
+from flowtactic.readers.columns import Rows, as_conn
+from flowtactic.readers.duplicates import without_repeats
+from flowtactic.readers.load import read_inputs
+from flowtactic.readers.request import Request
+from flowtactic.readers.sources import Inputs
 from flowtactic.readers.stats import IngestStats
-from flowtactic.schema import SECOND
+from flowtactic.schema import FLOW, SECOND
 from flowtactic.signals.flows import TIME
 from flowtactic.spill import Spill, Stored
 from flowtactic.threads import prefetch
@@ -22,52 +28,56 @@ from flowtactic.threads import prefetch
 _USUAL_WIDTH = 24
 MEMORY_ROWS = 2_200_000
 BLOCK_ROWS = 450_000
+# A protocol log gets this share of a block, in memory and on disk alike: there may be many.
+_PROTOCOL_SHARE = 1 / 3
 # A block reads only the pieces that overlap it, so small ones waste little on unsorted input.
 _PIECE_ROWS = 32_768
 _NEVER = 1 << 62
 
 
-def gather(
-    batches: Iterable[pl.DataFrame], stats: IngestStats, progress: Progress = no_progress
-) -> Blocks:
-    """Take in what the readers stream, in any order."""
-    held: list[pl.DataFrame] = []
-    batches = iter(batches)
-    for batch in batches:
-        held.append(batch)
-        if sum(map(len, held)) > _fitting(MEMORY_ROWS, batch):
-            del batch
-            earlier = (held.pop(0) for _ in range(len(held)))
-            return _OnDisk.fill(chain(earlier, batches), stats, progress)
-    rows = pl.concat(held, how="diagonal_relaxed")
-    flows = drop_repeats(rows)
-    stats.duplicates += rows.height - flows.height
-    seconds = cuts.count_seconds(rows.select("ts").drop_nulls())
-    return _InMemory(flows, stats, cuts.block_starts(seconds, MEMORY_ROWS) or [0])
+class Local:
+    def gather(
+        self,
+        feeds: Sequence[Feed],
+        request: Request,
+        *,
+        numbering: Numbering = unnumbered,
+        strict: bool = False,
+        progress: Progress = no_progress,
+    ) -> Blocks:
+        stats, row = IngestStats(), 0
+        flows, logs = _Table(CONN, stats, progress), dict[str, _Table]()
+
+        def read(feed: Feed, own: IngestStats) -> Iterator[Rows]:
+            if isinstance(feed.source, Blocks):
+                return as_conn(feed.source.map(as_batch))
+            inputs = cast(Inputs, feed.source)
+            return read_inputs(inputs, own, request, strict=strict, progress=progress)
+
+        for number, feed in enumerate(feeds):
+            own, counts = IngestStats(), Counter[str]()
+            for log, rows in read(feed, own):
+                if log == CONN:
+                    batch = feed.change(rows)
+                    counts.update(feed.count(batch))
+                    flows.add(numbering(batch, row))
+                    row += batch.height
+                else:
+                    table = logs.setdefault(log, _Table(log, stats, progress))
+                    table.add(rows.with_columns(pl.lit(number, pl.UInt32).alias(FEED)))
+            feed.finish(counts)
+            stats.add(own)
+        if not row:
+            flows.add(as_batch(FLOW.to_frame()))
+        for table in flows, *logs.values():
+            table.finish()
+        tables = {name: ProtocolTable(logs[name]) for name in sorted(logs)}
+        return Blocks(flows, tables, stats, flows.spans[0][0] if flows.spans else 0)
 
 
 def _fitting(rows: int, table: pl.DataFrame) -> int:
     width = sum(kind != pl.Boolean for kind in table.dtypes)
     return int(rows * _USUAL_WIDTH / max(width, _USUAL_WIDTH))
-
-
-@dataclass(frozen=True)
-class _InMemory:
-    flows: pl.DataFrame
-    stats: IngestStats
-    starts: list[int]
-
-    @property
-    def origin(self) -> int:
-        return self.starts[0] * SECOND
-
-    def map(self, step: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
-        if len(self.starts) == 1:
-            yield step(self.flows)
-            return
-        second = SECOND_OF.fill_null(_NEVER - 1)
-        for start, stop in pairwise([*self.starts, _NEVER]):
-            yield step(self.flows.filter(second.is_between(start, stop, "left")))
 
 
 def _spans(seconds: pl.DataFrame, rows: int) -> Iterator[tuple[int, int]]:
@@ -91,55 +101,75 @@ class _Piece(NamedTuple):
 
 
 @dataclass
-class _OnDisk:
+class _Table(Table):
+    """Takes in one log's batches in any order, and gives blocks of time without repeats."""
+
+    log: str
     stats: IngestStats
     progress: Progress
+    # The batches so far, or once finished, the whole table. Empty if it is on disk.
+    in_memory: list[pl.DataFrame] = field(default_factory=list)
+    spill: Spill | None = None
     # An empty table with every column that any batch had.
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     pieces: list[_Piece] = field(default_factory=list)
     # Rows without a time follow the others, in the order read.
     timeless: list[Stored] = field(default_factory=list)
+    seconds: list[pl.DataFrame] = field(default_factory=list)
     # Of each block, in microseconds.
     spans: list[tuple[int, int]] = field(default_factory=list)
     # By the start of each block that has been read: how many of its rows are repeats.
     repeats: dict[int, int] = field(default_factory=dict)
 
-    @classmethod
-    def fill(
-        cls, batches: Iterable[pl.DataFrame], stats: IngestStats, progress: Progress
-    ) -> "_OnDisk":
-        blocks, spill = cls(stats, progress), Spill()
-        counts: list[pl.DataFrame] = []
-        for batch in batches:
-            blocks.columns = blocks._joined([batch.clear()])
-            if batch["ts"].has_nulls():
-                blocks.timeless.append(spill.put(batch.filter(pl.col("ts").is_null())))
-                batch = batch.drop_nulls("ts")
-            # Picking rows is five times faster from one piece of memory.
-            batch = batch.rechunk()
-            times = batch.select(TIME).to_series()
-            order = times.arg_sort()
-            for start in range(0, len(order), _PIECE_ROWS):
-                rows = order[start : start + _PIECE_ROWS]
-                first, last = times[rows[0]], times[rows[-1]]
-                blocks.pieces.append(_Piece(first, last, spill.put(batch[rows])))
-            counts.append(cuts.count_seconds(batch))
-            if sum(map(len, counts[1:])) > max(len(counts[0]), BLOCK_ROWS):
-                counts = [cuts.merge_counts(counts)]
-        blocks.spans = list(_spans(cuts.merge_counts(counts), _fitting(BLOCK_ROWS, blocks.columns)))
-        return blocks
+    def add(self, batch: pl.DataFrame) -> None:
+        self.in_memory.append(batch)
+        if not self.spill and sum(map(len, self.in_memory)) > self._most(MEMORY_ROWS, batch):
+            self.spill = Spill()
+        while self.spill and self.in_memory:
+            self._write(self.in_memory.pop(0), self.spill)
 
-    @property
-    def origin(self) -> int:
-        return self.spans[0][0] if self.spans else 0
+    def _most(self, flows: int, table: pl.DataFrame) -> int:
+        return _fitting(flows if self.log == CONN else int(BLOCK_ROWS * _PROTOCOL_SHARE), table)
+
+    def _write(self, batch: pl.DataFrame, spill: Spill) -> None:
+        self.columns = self._joined([batch.clear()])
+        if batch["ts"].has_nulls():
+            self.timeless.append(spill.put(batch.filter(pl.col("ts").is_null())))
+            batch = batch.drop_nulls("ts")
+        # Picking rows is five times faster from one piece of memory.
+        batch = batch.rechunk()
+        times = batch.select(TIME).to_series()
+        order = times.arg_sort()
+        for start in range(0, len(order), _PIECE_ROWS):
+            rows = order[start : start + _PIECE_ROWS]
+            self.pieces.append(_Piece(times[rows[0]], times[rows[-1]], spill.put(batch[rows])))
+        self.seconds.append(cuts.count_seconds(batch))
+        if sum(map(len, self.seconds[1:])) > max(len(self.seconds[0]), BLOCK_ROWS):
+            self.seconds = [cuts.merge_counts(self.seconds)]
+
+    def finish(self) -> None:
+        if self.spill:
+            seconds, self.seconds = cuts.merge_counts(self.seconds), []
+            self.spans = list(_spans(seconds, self._most(BLOCK_ROWS, self.columns)))
+            return
+        rows = pl.concat(self.in_memory, how="diagonal_relaxed")
+        self.in_memory = [self._distinct(rows, 0)]
+        starts = cuts.block_starts(cuts.count_seconds(rows.select("ts").drop_nulls()), MEMORY_ROWS)
+        self.spans = list(pairwise([*(start * SECOND for start in starts or [0]), _NEVER]))
 
     def map(self, step: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
+        if self.in_memory:
+            (rows,), time = self.in_memory, TIME.fill_null(_NEVER - 1)
+            for span in self.spans:
+                whole = len(self.spans) == 1
+                yield step(rows if whole else rows.filter(time.is_between(*span, "left")))
+            return
         for number, block in enumerate(prefetch(self._block(*span) for span in self.spans)):
-            self.progress("Going through the flows", number / len(self.spans))
+            self.progress(stage_of(self.log), number / len(self.spans))
             if block.height:
                 yield step(block)
-        for rows in self.timeless:
-            yield step(self._joined([rows()]).drop("still_open"))
+        for stored in self.timeless:
+            yield step(self._joined([stored()]).drop("still_open"))
 
     def _block(self, start: int, stop: int) -> pl.DataFrame:
         within = TIME.is_between(start, stop, "left")
@@ -150,11 +180,16 @@ class _OnDisk:
             for piece in self.pieces
             if piece.first < stop and piece.last >= start
         )
-        flows = rows.drop("still_open") if self.repeats.get(start) == 0 else drop_repeats(rows)
+        return self._distinct(rows, start)
+
+    def _distinct(self, rows: pl.DataFrame, start: int) -> pl.DataFrame:
+        if self.repeats.get(start) == 0:
+            return rows.drop("still_open", strict=False)
+        kept = without_repeats(self.log, rows)
         if start not in self.repeats:
-            self.repeats[start] = rows.height - flows.height
-            self.stats.duplicates += self.repeats[start]
-        return flows
+            self.repeats[start] = rows.height - kept.height
+            self.stats.count_repeats(self.log, self.repeats[start])
+        return kept
 
     def _joined(self, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat([self.columns, *tables], how="diagonal_relaxed")

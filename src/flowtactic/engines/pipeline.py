@@ -1,7 +1,7 @@
 """From blocks of flows to incidents. Every engine runs these same steps."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
@@ -15,17 +15,16 @@ from flowtactic.behaviours.judge import judge
 from flowtactic.config.suppression import Suppression, suppress
 from flowtactic.engines.blocks import Blocks
 from flowtactic.engines.detection import Detection
+from flowtactic.errors import InputError
 from flowtactic.incidents import naming, tally
 from flowtactic.incidents.grouping import group, roll_up_leads
 from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.ranking import rank
 from flowtactic.incidents.scoring import Scorer
+from flowtactic.logs.server_names import with_names
 from flowtactic.models.classifier import Classifier, merge_flagged
 from flowtactic.models.model import Model
 from flowtactic.progress import Progress, no_progress
-from flowtactic.readers.names.discovery import find_neighbours
-from flowtactic.readers.names.rows import read_neighbours
-from flowtactic.signals import summary
 from flowtactic.signals.names.names import Names, measure_names
 from flowtactic.signals.site import Site
 from flowtactic.signals.totals import Totals, add_up
@@ -35,8 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def summarise(blocks: Blocks) -> Totals:
-    step = partial(summary.summarise, origin=blocks.origin, log_flows=blocks.stats.flows)
-    return add_up(blocks.map(step))
+    return add_up(blocks.summaries())
 
 
 def measure(
@@ -73,6 +71,24 @@ def names_in(
     return measure_names(chain([first], batches), traffic, home_net, again)
 
 
+def _name_rows(blocks: Blocks) -> Iterator[pl.DataFrame]:
+    def step(field: str, rows: pl.DataFrame) -> pl.DataFrame:
+        absent = {"proto": pl.String, "qtype": pl.UInt16, "rcode": pl.UInt16, "answers": pl.String}
+        rows = rows.with_columns(
+            pl.lit(None, kind).alias(name) for name, kind in absent.items() if name not in rows
+        )
+        return with_names(rows, field).select(
+            *("orig_h", "resp_h", "resp_p", "qtype", "rcode", "name", "answers"),
+            pl.col("proto").fill_null("udp"),
+            time="first",
+            log=pl.lit("DNS" if field == "query" else "TLS"),
+        )
+
+    fields = {"dns": "query", "http": "host", "ssl": "server_name", "quic": "server_name"}
+    for name in sorted(blocks.logs.keys() & fields):
+        yield from blocks.logs[name].map(partial(step, fields[name]))
+
+
 def run(
     blocks: Blocks,
     home_net: Sequence[Network],
@@ -80,16 +96,14 @@ def run(
     progress: Progress = no_progress,
     *,
     whole: bool = False,
-    neighbours: bool = False,
     rules: Sequence[Suppression] = (),
 ) -> Detection:
+    if not any(blocks.map(len)):
+        raise InputError("nothing was read: found no usable connection log")
     progress("Measuring", None)
     traffic = measure(summarise(blocks), home_net, model, whole=whole)
     check_home(traffic)
-    names = None
-    if neighbours and (paths := find_neighbours(blocks.stats)):
-        progress("Reading names", None)
-        names = names_in(read_neighbours(paths, blocks.stats), traffic, home_net, model)
+    names = names_in(_name_rows(blocks), traffic, home_net, model)
     progress("Judging", None)
     return conclude(blocks, traffic, model, names, rules)
 

@@ -7,8 +7,8 @@ from flowtactic.errors import InputError
 from flowtactic.forecast.timeline import as_logged, has_coarse_clock, in_end_order
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.duplicates import drop_repeats
-from flowtactic.readers.load import stream
-from flowtactic.readers.request import TableMapping
+from flowtactic.readers.load import read_inputs
+from flowtactic.readers.request import Request, TableMapping
 from flowtactic.readers.sources import Inputs
 from flowtactic.readers.stats import IngestStats
 from flowtactic.schema import FLOW, LABELS, TABLE_PREFIX
@@ -28,17 +28,10 @@ def read_timeline(
 ) -> tuple[pl.DataFrame, IngestStats]:
     """`table` keeps a data set's own feature columns."""
     stats = IngestStats()
-    batches = stream(
-        inputs,
-        stats,
-        labels=labels,
-        features=table,
-        mapping=mapping,
-        strict=strict,
-        progress=progress,
-    )
+    request = Request(labels=labels, features=table, mapping=mapping or TableMapping())
+    batches = read_inputs(inputs, stats, request, strict=strict, progress=progress)
     rows = pl.concat(
-        (batch.select(_KEPT).cast({_TABLE & cs.float(): pl.Float32}) for batch in batches),
+        (batch.select(_KEPT).cast({_TABLE & cs.float(): pl.Float32}) for _, batch in batches),
         how="diagonal_relaxed",
     )
     if labels and ("label" not in rows.columns or rows["label"].is_null().all()):

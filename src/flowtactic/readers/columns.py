@@ -1,19 +1,23 @@
 """The names that Zeek, its exporters and UWF give to the columns of the flow table.
 
-A reader yields "raw rows": these columns under their flow-table names, as text or in any fitting
-type, with `line`, and optionally `fault` (why the row is broken), `still_open` and `placeless`.
+A reader yields `Rows`: a log's name, and "raw rows" of it. These have the log's columns under
+their schema's names, as text or in any fitting type, with `line`, and optionally `fault` (why the
+row is broken). Raw flows may also have `still_open` and `placeless`.
 `still_open` is null in a capture's rows, and only there: its connections may outlast it.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
 
 from flowtactic import words
 from flowtactic.errors import InputError
+from flowtactic.logs import CONN, log_types
 from flowtactic.readers.request import Request
 from flowtactic.schema import FEATURE_PREFIXES, FLOW, TABLE_PREFIX
+
+Rows = tuple[str, pl.DataFrame]
 
 # When and between whom. A placeless row has none of these.
 PLACE = ("ts", "orig_h", "resp_h")
@@ -39,6 +43,10 @@ _NAMES = {name: name for name in (*FLOW, *LABEL_COLUMNS, "community_id")} | {
     }.items()
     for alias in aliases.split()
 }
+
+
+def as_conn(frames: Iterable[pl.DataFrame]) -> Iterator[Rows]:
+    return ((CONN, rows) for rows in frames)
 
 
 def limit_width(width: int) -> None:
@@ -76,9 +84,15 @@ def holds_connections(names: Collection[str]) -> bool:
     return any(name in names for name in CONN_ONLY)
 
 
-def gives_names(names: Collection[str]) -> bool:
-    """Whether these are the fields of a DNS, TLS or HTTP log."""
-    return "query" in names or "server_name" in names or ("host" in names and "uri" in names)
+def log_paths() -> dict[str, str]:
+    """The protocol log that each #path stands for."""
+    return {prefix + name: name for name in log_types() for prefix in ("", "open_")}
+
+
+def signatures() -> list[tuple[str, tuple[str, ...]]]:
+    """Each protocol log with a group of fields that identifies it, the most specific first."""
+    groups = ((log.name, group) for log in log_types().values() for group in log.recognised_by)
+    return sorted(groups, key=lambda each: (-len(each[1]), each[0]))
 
 
 def require_columns(names: Collection[str], advice: str = "") -> None:

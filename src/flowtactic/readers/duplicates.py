@@ -1,7 +1,8 @@
-"""One row per connection, however often the inputs repeat it."""
+"""One row per connection or protocol record, however often the inputs repeat it."""
 
 import polars as pl
 
+from flowtactic.logs import CONN, log_types
 from flowtactic.schema import SECOND
 
 _TIME = pl.col("ts").dt.epoch("us")
@@ -17,6 +18,16 @@ _INDISTINCT = pl.col("uid").is_null() & pl.col("orig_p").is_null() & (_TIME % SE
 _ENDS = ("orig_h", "orig_p", "resp_h", "resp_p", "proto")
 _CONNECTION = pl.struct("uid", *_ENDS, moment=_MOMENT, sizes=_SIZES)
 _CAPTURED = pl.col("still_open").is_null()
+
+
+def without_repeats(log: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """A protocol row repeats another if all its fields do. Further columns keep their lowest."""
+    if log == CONN:
+        return drop_repeats(rows)
+    fields = log_types()[log].schema.names()
+    if rows.select(fields).hash_rows().n_unique() == rows.height:
+        return rows
+    return rows.group_by(fields, maintain_order=True).min()
 
 
 def drop_repeats(rows: pl.DataFrame) -> pl.DataFrame:

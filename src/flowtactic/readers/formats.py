@@ -6,40 +6,29 @@ from contextlib import closing
 from io import BufferedReader
 from itertools import chain
 
-import polars as pl
-
 from flowtactic.errors import InputError
 from flowtactic.readers import json_lines, suricata, zeek_json, zeek_tsv
 from flowtactic.readers.capture import magic
 from flowtactic.readers.chunks import Chunk, chunks
+from flowtactic.readers.columns import Rows, as_conn
 from flowtactic.readers.decompression import damage_of, decompressed, is_compressed
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables import csv_table, parquet
 from flowtactic.threads import prefetch
 
-TextReader = Callable[[Iterable[Chunk], FileStats, Request], Iterator[pl.DataFrame]]
-# Picks the reader for a text that begins with these bytes.
-Chooser = Callable[[bytes], TextReader]
+TextReader = Callable[[Iterable[Chunk], FileStats, Request], Iterator[Rows]]
 
 _MAGIC_BYTES = 12
 _TAR_MARK = 257
 HEAD_BYTES = 1 << 16
 
 
-def read(
-    file: BufferedReader, entry: FileStats, request: Request, choose: Chooser | None = None
-) -> Iterator[pl.DataFrame]:
-    """Yield raw rows. Damage to a compressed file is raised after the rows that precede it.
-
-    With `choose`, the file is taken to be text, and need not hold flows.
-    """
+def read(file: BufferedReader, entry: FileStats, request: Request) -> Iterator[Rows]:
+    """Yield raw rows. Damage to a compressed file is raised after the rows that precede it."""
     stream = decompressed(file)
     try:
-        if choose:
-            yield from _read_text(stream, entry, request, choose, piped=not file.seekable())
-        else:
-            yield from _read_content(stream, entry, request, piped=not file.seekable())
+        yield from _read_content(stream, entry, request, piped=not file.seekable())
     except InputError:
         # What a reader makes of a cut file is only a symptom.
         if not damage_of(stream):
@@ -50,7 +39,7 @@ def read(
 
 def _read_content(
     stream: BufferedReader, entry: FileStats, request: Request, *, piped: bool
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[Rows]:
     start = stream.peek(_MAGIC_BYTES)
     if is_compressed(start):
         raise InputError("compressed twice; decompress it once")
@@ -61,18 +50,12 @@ def _read_content(
         # Imported here, since Numba takes longer to load than a small log takes to read.
         from flowtactic.readers.capture import reader
 
-        yield from reader.read(stream, entry, features=request.features)
+        yield from as_conn(reader.read(stream, entry, features=request.features))
         return
-    yield from _read_text(stream, entry, request, text_reader, piped=piped)
-
-
-def _read_text(
-    stream: BufferedReader, entry: FileStats, request: Request, choose: Chooser, *, piped: bool
-) -> Iterator[pl.DataFrame]:
     with closing(prefetch(chunks(stream), may_block=piped)) as pieces:
         if first := next((each for each in pieces if each.lines and not each.data.isspace()), None):
             head = first.data[: first.data.find(b"\n", HEAD_BYTES) + 1 or None]
-            yield from choose(head)(chain([first], pieces), entry, request)
+            yield from text_reader(head)(chain([first], pieces), entry, request)
 
 
 def text_reader(head: bytes) -> TextReader:

@@ -1,10 +1,11 @@
-"""Raw rows to flows. A row with a value that cannot be right is set aside with the reason."""
+"""Raw rows to their schema. A row with an impossible value is set aside with the reason."""
 
 from collections.abc import Callable
 
 import polars as pl
 
 from flowtactic import addresses
+from flowtactic.logs import COMMON, LogType
 from flowtactic.readers import columns
 from flowtactic.readers.features import Features
 from flowtactic.readers.labels import parse_labels
@@ -151,7 +152,7 @@ def _parse_column(raw: pl.Series, placeless: pl.Series) -> tuple[pl.Series, pl.S
 
 
 def normalise(raw: pl.DataFrame, features: Features) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Split raw rows into flows, with `file` and `still_open`, and faults (file, line, fault)."""
+    """Split raw rows into flows, with `_file` and `still_open`, and faults."""
     parsed, reasons = [], [raw["fault"]] if "fault" in raw.columns else []
     unmarked = pl.repeat(False, raw.height, eager=True)
     placeless = raw.get_column("placeless", default=unmarked)
@@ -172,8 +173,43 @@ def normalise(raw: pl.DataFrame, features: Features) -> tuple[pl.DataFrame, pl.D
             parsed += [] if feature is None else [feature.alias(name)]
             reasons += [] if reason is None else [reason]
     still_open = "still_open" if "still_open" in raw.columns else False
-    flows = raw.select(*parsed, "file", still_open=still_open)
+    flows = raw.select(*parsed, "_file", still_open=still_open)
+    return _without_faults(flows, raw, reasons)
+
+
+def normalise_protocol(raw: pl.DataFrame, log: LogType) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The same for a protocol log. Only its time and addresses can make a row unusable."""
+
+    def parse(name: str, kind: pl.DataType) -> pl.Expr | pl.Series:
+        if name not in raw.columns:
+            return pl.lit(None, kind)
+        return (
+            _PARSERS[name][0](raw[name]).cast(kind) if name in COMMON else _field(raw[name], kind)
+        )
+
+    rows = raw.select(
+        *(parse(name, kind).alias(name) for name, kind in log.schema.items()), "_file"
+    )
+    unplaced = pl.when(pl.any_horizontal(pl.col(columns.PLACE).is_null()))
+    reason = rows.select(unplaced.then(pl.lit("no usable time or addresses"))).to_series()
+    return _without_faults(rows, raw, [raw.get_column("fault", default=reason), reason])
+
+
+def _field(raw: pl.Series, kind: pl.DataType) -> pl.Series:
+    if kind == pl.Boolean:
+        return _flag(raw)
+    if kind == pl.String:
+        return _apply(raw.cast(kind), pl.when(~_VALUE.is_in(_UNSET)).then(_VALUE))
+    values = raw.cast(kind, strict=False)
+    if kind.is_integer() and values.null_count() > raw.null_count():
+        return values.fill_null(_from_decimal(raw).cast(kind, strict=False))
+    return values
+
+
+def _without_faults(
+    rows: pl.DataFrame, raw: pl.DataFrame, reasons: list[pl.Series]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     if not any(reason.count() for reason in reasons):
-        return flows, pl.DataFrame(schema=["file", "line", "fault"])
-    faults = raw.select("file", "line", fault=pl.coalesce(reasons))
-    return flows.filter(faults["fault"].is_null()), faults.drop_nulls("fault")
+        return rows, pl.DataFrame(schema=["_file", "line", "fault"])
+    faults = raw.select("_file", "line", fault=pl.coalesce(reasons))
+    return rows.filter(faults["fault"].is_null()), faults.drop_nulls("fault")

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from flowtactic.errors import InputError
 from flowtactic.readers.capture import magic
 from flowtactic.readers.chunks import CHUNK_BYTES, LONGEST_LINE, Chunk, chunks
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.decompression import is_compressed
 from flowtactic.readers.formats import HEAD_BYTES, text_reader
 from flowtactic.readers.request import Request
@@ -60,7 +59,7 @@ class _Joined(io.RawIOBase):
         return size
 
 
-def _chunks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Chunk]:
+def text_chunks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Chunk]:
     return chunks(io.BufferedReader(_Joined(pieces)), line)
 
 
@@ -76,7 +75,7 @@ class Passage:
         passage = cls()
         # The reading itself reports these, and no later part is used then.
         with suppress(InputError, OSError):
-            for chunk in _chunks(pieces):
+            for chunk in text_chunks(pieces):
                 passage += cls(chunk.lines, header_after(b"", chunk.data))
         return passage
 
@@ -92,17 +91,17 @@ class TextPart:
     # A problem that is reported after the last line is a verdict on the whole file.
     ended: bool = False
 
-    def __call__(self, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
+    def __call__(self, entry: FileStats, request: Request) -> Iterator[Rows]:
         """The reader first sees the file's head, and what it makes of that is thrown away."""
-        (head,), begun = _chunks([self.head]), False
+        (head,), begun = text_chunks([self.head]), False
 
         def text() -> Iterator[Chunk]:
             nonlocal begun
             if self.before.lines:
                 yield head
-                yield from _chunks([self.before.header])
+                yield from text_chunks([self.before.header])
             entry.other_rows, entry.skipped, begun = 0, Counter(), True
-            yield from _chunks(self.pieces, self.before.lines + 1)
+            yield from text_chunks(self.pieces, self.before.lines + 1)
             self.ended = True
 
         return (rows for rows in text_reader(head.data)(text(), entry, request) if begun)

@@ -36,5 +36,6 @@ class Request:
     features: bool = False
     placeless: bool = False
     mapping: TableMapping = field(default_factory=TableMapping)
-    # Names will be read afterwards, so a DNS, TLS or HTTP log may be named with a conn log.
-    neighbours: bool = False
+    protocol_logs: bool = False
+    # Whether protocol logs alone will do.
+    flowless: bool = False

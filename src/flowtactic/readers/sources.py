@@ -1,11 +1,12 @@
 """Finding the files that an input names."""
 
 import os
-import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from io import BufferedReader
 from pathlib import Path
 from typing import cast
@@ -14,29 +15,21 @@ import polars as pl
 
 from flowtactic.errors import InputError
 from flowtactic.files import StrPath
+from flowtactic.readers import file_names
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import FileStats, IngestStats
+from flowtactic.readers.tables import parquet
 
 Inputs = StrPath | pl.DataFrame | Iterable[StrPath | pl.DataFrame]
 # Yields the raw rows of something that is not a whole local file.
-Reader = Callable[[FileStats, Request], Iterator[pl.DataFrame]]
-
-# The neighbours of conn.log that are large, and those that would be warned of as no log at all.
-# Any other file is judged by its content.
-_OTHER_LOG = re.compile(
-    r"(open_)?(conn-summary|dns|http|ssl|quic|x509|ocsp|files|weird|dhcp|ntp|ssh|smtp|syslog|snmp"
-    r"|sip|kerberos|ntlm|ldap|dce_rpc|smb_files|smb_mapping"
-    r"|stderr|stdout|loaded_scripts|prof|stats|fast)"
-    r"(\.[0-9][0-9:_-]*)?\.log([.-]\d+)?(\.\w+)?|meta\.dat"
-)
-# Where Zeek and Suricata put the files that they carve from traffic. Anyone can send a forged log.
-_CARVED = ("extract_files", "filestore")
+Reader = Callable[[FileStats, Request], Iterator[Rows]]
 
 
 @dataclass(frozen=True)
 class Source:
     # None for standard input.
-    place: Path | pl.DataFrame | Reader | None
+    place: Path | Reader | None
     entry: FileStats
     size: int = 0
 
@@ -48,9 +41,11 @@ class Source:
         return nullcontext(cast(BufferedReader, sys.stdin.buffer))
 
 
-def find_sources(inputs: Inputs, stats: IngestStats) -> list[Source]:
+def find_sources(inputs: Inputs, stats: IngestStats, *, protocol_logs: bool) -> list[Source]:
     given = [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else list(inputs)
-    tables = [each for each in given if isinstance(each, pl.DataFrame)]
+    tables = [
+        partial(parquet.from_table, each.lazy()) for each in given if isinstance(each, pl.DataFrame)
+    ]
     sources = [Source(table, FileStats("the table", named=True)) for table in tables]
     paths = (os.fspath(each) for each in given if not isinstance(each, pl.DataFrame))
     for name in dict.fromkeys(paths):
@@ -60,29 +55,42 @@ def find_sources(inputs: Inputs, stats: IngestStats) -> list[Source]:
             if name == "-":
                 sources.append(Source(None, FileStats("standard input", named=True)))
             elif name and path.is_dir():
-                sources += _walk(path, stats, set())
+                sources += _walk(path, stats, set(), protocol_logs)
             else:
                 sources.append(Source(path, FileStats(name, named=True), path.stat().st_size))
         except OSError as error:
             raise InputError(f"{name}: {error.strerror}") from error
-    return sources
+    return [*sources, *_of_same_rotation(sources)] if protocol_logs else sources
 
 
-def is_passed_over(name: str) -> bool:
-    return name.startswith(".") or name in _CARVED or _OTHER_LOG.fullmatch(name) is not None
+def _of_same_rotation(sources: list[Source]) -> Iterator[Source]:
+    """The protocol logs beside the conn logs that were named, unless they are sources already."""
+    named: dict[Path, list[str]] = defaultdict(list)
+    for source in sources:
+        if source.entry.named and isinstance(source.place, Path):
+            named[source.place.parent].append(source.place.name)
+    taken = {each.place.resolve() for each in sources if named and isinstance(each.place, Path)}
+    for folder, names in named.items():
+        with suppress(OSError):
+            for name in file_names.of_same_rotation(names, sorted(os.listdir(folder))):  # noqa: PTH208
+                # A pipe might never end.
+                if (path := folder / name).is_file() and path.resolve() not in taken:
+                    taken.add(path.resolve())
+                    yield Source(path, FileStats(str(path), named=False), path.stat().st_size)
 
 
-def _walk(folder: Path, stats: IngestStats, seen: set[Path]) -> Iterator[Source]:
+def _walk(
+    folder: Path, stats: IngestStats, seen: set[Path], protocol_logs: bool
+) -> Iterator[Source]:
     # Links are followed, as a Zeek archive's `current` is one, but never in a circle.
     seen.add(folder.resolve())
     for path in sorted(folder.iterdir()):
         try:
-            if is_passed_over(path.name):
+            if file_names.is_ignored(path.name, protocol_logs=protocol_logs):
                 stats.passed_over += 1
-                stats.unopened += [] if path.name.startswith(".") else [path]
             elif path.is_dir():
                 if path.resolve() not in seen:
-                    yield from _walk(path, stats, seen)
+                    yield from _walk(path, stats, seen, protocol_logs)
             elif path.is_file():
                 yield Source(path, FileStats(str(path), named=False), path.stat().st_size)
             else:

@@ -1,4 +1,4 @@
-"""The account of a reading: every row is used, or is counted here with the reason."""
+"""Ingest statistics: every row is used, or is counted here with the reason."""
 
 import logging
 from collections import Counter
@@ -8,6 +8,8 @@ from pathlib import Path
 
 from flowtactic import words
 from flowtactic.errors import InputError
+from flowtactic.logs import CONN
+from flowtactic.readers.file_names import is_protocol_log
 
 log = logging.getLogger(__name__)
 
@@ -30,35 +32,42 @@ class FileStats:
     problem: str | None = None
     # A caveat on rows that were used.
     note: str | None = None
-    # It has DNS, TLS or HTTP rows.
-    holds_names: bool = False
-    # For a neighbour: the rows that were used, by log type.
-    names: Counter[str] = field(default_factory=Counter)
+    # The protocol rows that were used, by log.
+    logs: Counter[str] = field(default_factory=Counter)
 
     def skip(self, noun: str, number: int) -> None:
         if number:
             self.skipped[noun] += number
 
     def add(self, later: "FileStats") -> None:
-        """Take in the account of the file's next part."""
+        """Add the statistics of the file's next part."""
         self.flows += later.flows
         self.broken += later.broken
         self.other_rows += later.other_rows
-        self.holds_names |= later.holds_names
+        self.logs += later.logs
         self.skipped += later.skipped
         self.faults = [*self.faults, *later.faults][:NAMED_FAULTS]
         self.problem, self.note = self.problem or later.problem, self.note or later.note
 
     @property
+    def used(self) -> bool:
+        return bool(self.flows or self.logs)
+
+    @property
     def other_log(self) -> bool:
-        return self.other_rows > 0 and not (self.flows or self.broken or self.problem)
+        return self.other_rows > 0 and not (self.used or self.broken or self.problem)
+
+    @property
+    def optional(self) -> bool:
+        """A protocol log may be empty without a warning, and broken without ending a strict run."""
+        return not self.flows and is_protocol_log(Path(self.name).name)
 
     def why_unused(self) -> str:
         if self.problem:
             return f"{self.name}: {self.problem}"
         if self.faults:
             return f"{self.name}:{self.faults[0][0]}: {self.faults[0][1]}; no row could be used"
-        if self.other_rows:
+        if self.other_rows or self.logs:
             return f"{self.name}: a Zeek log with no connection records; name conn.log or a folder"
         if self.skipped:
             return f"{self.name}: no flows, only {words.listing(_counted(self.skipped))}"
@@ -67,7 +76,7 @@ class FileStats:
 
 def refuse_faults(entries: Iterable[FileStats]) -> None:
     for entry in entries:
-        if entry.faults:
+        if entry.faults and not entry.optional:
             raise InputError(f"{entry.name}:{entry.faults[0][0]}: {entry.faults[0][1]}")
 
 
@@ -81,11 +90,9 @@ class IngestStats:
     files: list[FileStats] = field(default_factory=list)
     # Zeek's other logs and hidden files, met in a folder and not opened.
     passed_over: int = 0
+    # Repeated flows, and repeated protocol rows by log.
     duplicates: int = 0
-    # The logs among those passed over.
-    unopened: list[Path] = field(default_factory=list)
-    # The files that were read for names. One that holds connections too is in `files` as well.
-    neighbours: list[FileStats] = field(default_factory=list)
+    log_duplicates: Counter[str] = field(default_factory=Counter)
 
     @property
     def flows(self) -> int:
@@ -95,17 +102,23 @@ class IngestStats:
         self.inputs += other.inputs
         self.files += other.files
         self.passed_over += other.passed_over
-        self.unopened += other.unopened
 
-    def close(self, *, strict: bool, neighbours: bool = False) -> None:
+    def count_repeats(self, log: str, rows: int) -> None:
+        if log == CONN:
+            self.duplicates += rows
+        else:
+            self.log_duplicates[log] += rows
+
+    def close(self, *, strict: bool, flowless: bool = False) -> None:
         """Raise if what became of the files must end the run, and otherwise warn of any loss."""
+        enough = any(entry.used if flowless else entry.flows for entry in self.files)
         for entry in self.files:
-            used = entry.flows or (entry.holds_names and neighbours and self.flows)
-            if (entry.named and not used) or (strict and entry.problem):
+            damaged = strict and entry.problem and not entry.optional
+            if damaged or (entry.named and not (entry.used and enough)):
                 raise InputError(entry.why_unused())
         for warning in self._warnings():
             log.warning(words.printable(warning))
-        if not self.flows:
+        if not enough:
             names = words.listing(self.inputs) or "no input"
             raise InputError(f"nothing was read: found no usable connection log in {names}")
 
@@ -113,12 +126,12 @@ class IngestStats:
         files = [
             entry.why_unused()
             for entry in self.files
-            if entry.problem or not (entry.flows or entry.other_log)
+            if entry.problem or not (entry.used or entry.other_log or entry.optional)
         ]
         rows = [
             f"{entry.name}:{line}: {cause}; row skipped"
             for entry in self.files
-            if entry.flows
+            if entry.used or entry.optional
             for line, cause in entry.faults
         ]
         notes = [f"{entry.name}: {entry.note}" for entry in self.files if entry.note]
@@ -126,35 +139,47 @@ class IngestStats:
 
     def summary(self) -> str:
         """What was read and skipped, in a sentence or two."""
-        used = [entry for entry in self.files if entry.flows]
+        used = [entry for entry in self.files if entry.used]
         other_logs = sum(entry.other_log for entry in self.files)
-        taken = {entry.name: entry.names.total() for entry in self.neighbours}
-        others = [*self.unopened, *(Path(entry.name) for entry in self.files if entry.other_log)]
-        other_files = self.passed_over + other_logs - sum(str(path) in taken for path in others)
-        other_rows = sum(entry.other_rows - taken.get(str(Path(entry.name)), 0) for entry in used)
-        # A file with connections has had its broken rows counted.
-        mixed = {str(Path(entry.name)) for entry in self.files}
-        beside = [entry for entry in self.neighbours if entry.name not in mixed]
-        skipped = [
+        unused = [entry for entry in self.files if not (entry.used or entry.other_log)]
+        unusable = sum(bool(entry.problem) or not entry.optional for entry in unused)
+        skipped = skipped_rows(
+            sum(entry.broken for entry in self.files),
+            self.duplicates + self.log_duplicates.total(),
+            sum(entry.other_rows for entry in used),
+        )
+        skipped += [
             words.count(number, noun) + rest
             for number, noun, rest in (
-                (sum(entry.broken for entry in (*self.files, *beside)), "broken row", ""),
-                (self.duplicates, "repeated row", ""),
-                (other_rows, "row", " of other log types"),
                 (sum(bool(entry.problem) for entry in used), "damaged file ending", ""),
-                (len(self.files) - len(used) - other_logs, "empty or unusable file", ""),
-                (sum(bool(entry.problem) for entry in beside), "damaged log", " of names"),
-                (other_files, "file", " of other kinds"),
+                (unusable, "empty or unusable file", ""),
+                (self.passed_over + other_logs, "file", " of other kinds"),
             )
             if number
         ]
         skipped += _counted(sum((entry.skipped for entry in used), Counter()))
-        read = f"Read {words.count(self.flows, 'flow')} from {words.count(len(used), 'file')}"
+        logs = sum((entry.logs for entry in used), Counter()) - self.log_duplicates
+        read = [
+            f"{rows} from {words.count(files, 'file')}"
+            for rows, files in (
+                (words.count(self.flows, "flow"), sum(bool(entry.flows) for entry in used)),
+                (protocol_rows(logs), sum(bool(entry.logs) for entry in used)),
+            )
+            if files
+        ]
         left = words.listing(skipped, len(skipped)) or "nothing"
-        return f"{read}{self._names_read()}. Skipped {left}."
+        return f"Read {', and '.join(read) or 'nothing'}. Skipped {left}."
 
-    def _names_read(self) -> str:
-        rows = sum((entry.names for entry in self.neighbours), Counter())
-        counts = [words.count(number, f"{kind} row") for kind, number in sorted(rows.items())]
-        files = words.count(sum(bool(entry.names) for entry in self.neighbours), "file")
-        return f", and names from {words.listing(counts)} in {files}" if rows else ""
+
+def protocol_rows(logs: Counter[str]) -> str:
+    counts = [words.count(rows, f"{name.upper()} row") for name, rows in sorted(logs.items())]
+    return words.listing(counts, len(counts))
+
+
+def skipped_rows(broken: int, repeated: int, other: int) -> list[str]:
+    kinds = (
+        (broken, "broken row", ""),
+        (repeated, "repeated row", ""),
+        (other, "row", " of other log types"),
+    )
+    return [words.count(number, noun) + rest for number, noun, rest in kinds if number]

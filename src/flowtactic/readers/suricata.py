@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from flowtactic.errors import InputError
+from flowtactic.logs import CONN
 from flowtactic.readers import estimates, json_lines
 from flowtactic.readers.chunks import Chunk
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.estimates import Side, number
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import FileStats
@@ -36,7 +38,7 @@ def recognises(head: bytes) -> bool:
     )
 
 
-def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
+def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[Rows]:
     found = 0
     for chunk in chunks:
         events = json_lines.parse_objects(chunk, _SCHEMA)
@@ -47,13 +49,13 @@ def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterato
         entry.other_rows += events.height - flows.height
         found += flows.height
         rows = _raw_rows(flows.unnest(*_OBJECTS))
-        yield rows if request.features else rows.drop("community_id")
+        yield CONN, rows if request.features else rows.drop("community_id")
     if not found:
         raise InputError("Suricata events, but none of type flow; add flow to the eve-log types")
 
 
 def _raw_rows(flows: pl.DataFrame) -> pl.DataFrame:
-    held = parse_times(flows["end"]).dt.epoch("us") - parse_times(flows["start"]).dt.epoch("us")
+    duration = parse_times(flows["end"]).dt.epoch("us") - parse_times(flows["start"]).dt.epoch("us")
     proto = pl.col("proto")
     ends = {"orig": ("toserver", "tcp_flags_ts"), "resp": ("toclient", "tcp_flags_tc")}
     sizes: dict[str, pl.Expr] = {}
@@ -85,7 +87,7 @@ def _raw_rows(flows: pl.DataFrame) -> pl.DataFrame:
         resp_h="dest_ip",
         resp_p=pl.coalesce("response_icmp_type", "icmp_code", "dest_port", portless),
         service=pl.col("app_proto").replace(_SERVICES),
-        duration=held / SECOND,
+        duration=duration / SECOND,
         conn_state=estimates.conn_state(proto, answered, estimates.tcp_state(*sides)),
         **sizes,
     )

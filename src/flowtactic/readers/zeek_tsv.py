@@ -1,23 +1,20 @@
 """Zeek's own tab-separated format. Its header may change within a file."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from flowtactic.errors import InputError
+from flowtactic.logs import COMMON, CONN, log_types
 from flowtactic.readers import columns
 from flowtactic.readers.chunks import Chunk
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.delimited import EMPTY, Layout, parse_rows
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import FileStats
-
-# The names to give some columns, and their positions.
-Places = tuple[tuple[str, int], ...]
-# From a header's fields and its #path, the columns to read. None passes its rows over.
-Picker = Callable[[Sequence[str], str], Places | None]
 
 # The lines of a header that decide how the rows below them are read.
 _SETTING = re.compile(rb"(?im)^[ \t]*#(separator|unset_field|empty_field|path|fields)\b.*\n")
@@ -45,12 +42,13 @@ def header_after(header: bytes, data: bytes) -> bytes:
 
 @dataclass
 class _Header:
-    pick: Picker
+    request: Request
     separator: str = "\t"
     unset: str = "-"
     empty: str = EMPTY
     path: str = ""
-    # None before the first #fields line, and under the header of another log type.
+    log: str = CONN
+    # None before the first #fields line, and under the header of a log that is not read.
     layout: Layout | None = None
     seen: bool = False
     # IoT-23 joins its label columns to the last field by spaces.
@@ -73,68 +71,68 @@ class _Header:
                 names = value.strip().replace(_JOINT, self.separator).split(self.separator)
                 columns.limit_width(len(names))
                 self.seen, self.layout = True, None
-                if places := self.pick(names, self.path):
+                if places := tuple(self._choose_log(names).items()):
                     self.layout = Layout(
                         self.separator, len(names), places, unset=self.unset, empty=self.empty
                     )
 
-
-@dataclass
-class _Runs:
-    """Runs of rows under one layout, parsed together: a header may precede every row."""
-
-    runs: list[Chunk] = field(default_factory=list)
-
-    def parse(self, layout: Layout) -> pl.DataFrame:
-        if len(self.runs) == 1:
-            return parse_rows(self.runs[0], layout)
-        lines = np.concatenate([run.first_line + np.arange(run.lines) for run in self.runs])
-        joined = Chunk(b"".join(run.data for run in self.runs), 0, len(lines))
-        rows = parse_rows(joined, layout)
-        return rows.with_columns(line=pl.Series(lines).gather(rows["line"]))
-
-
-def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
-    def pick(names: Sequence[str], path: str) -> Places | None:
-        found = columns.match_columns(names)
-        # quic.log has a history too, but no protocol.
-        lacking = path and not found.keys() >= {*columns.REQUIRED}
-        if path != "conn" and (lacking or not columns.holds_connections(found)):
-            entry.holds_names |= columns.gives_names(names)
-            return None
-        columns.require_columns(found)
-        return tuple(each for each in found.items() if columns.wanted(each[0], request))
-
-    return read_columns(chunks, entry, pick)
+    def _choose_log(self, names: Sequence[str]) -> dict[str, int]:
+        """Set `log`, and return the positions of its columns, or none if it is not read."""
+        found, plain = columns.match_columns(names), list(map(columns.plain, names))
+        fits = (
+            log for log, group in columns.signatures() if {*map(columns.plain, group)} <= {*plain}
+        )
+        log = columns.log_paths().get(self.path) if self.path else next(fits, None)
+        # Other logs have a history too, but they are declared or lack a protocol.
+        other = (log and self.path) or ((log or self.path) and {*columns.REQUIRED} - found.keys())
+        if self.path == CONN or (columns.holds_connections(found) and not other):
+            columns.require_columns(found)
+            self.log = CONN
+            return {name: at for name, at in found.items() if columns.wanted(name, self.request)}
+        if not (log and self.request.protocol_logs):
+            return {}
+        self.log = log
+        fields = {name: columns.plain(name) for name in log_types()[log].fields}
+        places = {name: plain.index(key) for name, key in fields.items() if key in plain}
+        return {name: at for name, at in found.items() if name in COMMON} | places
 
 
-def read_columns(chunks: Iterable[Chunk], entry: FileStats, pick: Picker) -> Iterator[pl.DataFrame]:
-    header = _Header(pick)
+def _parse_runs(runs: list[Chunk], layout: Layout) -> pl.DataFrame:
+    """Runs of rows under one layout are parsed together, since a header may precede every row."""
+    if len(runs) == 1:
+        return parse_rows(runs[0], layout)
+    lines = np.concatenate([run.first_line + np.arange(run.lines) for run in runs])
+    rows = parse_rows(Chunk(b"".join(run.data for run in runs), 0, len(lines)), layout)
+    return rows.with_columns(line=pl.Series(lines).gather(rows["line"]))
+
+
+def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[Rows]:
+    header = _Header(request)
     for chunk in chunks:
         if _MASKED_TIME in chunk.data[:4096]:
             entry.note = "Zeek's test runner masked the times, so they are read as 0"
             chunk = Chunk(chunk.data.replace(_MASKED_TIME, b"0"), chunk.first_line, chunk.lines)
-        grouped: dict[tuple[Layout, bool], _Runs] = {}
+        grouped: dict[str, dict[tuple[Layout, bool], list[Chunk]]] = {}
         for run in _between_comments(chunk, header):
             if header.layout:
                 if header.joined_labels:
                     data = run.data.replace(_JOINT.encode(), header.separator.encode())
                     run = Chunk(data, run.first_line, run.lines)
                 key = header.layout, header.path in columns.OPEN_LOGS
-                grouped.setdefault(key, _Runs()).runs.append(run)
+                grouped.setdefault(header.log, {}).setdefault(key, []).append(run)
             elif header.seen:
                 entry.other_rows += run.lines
             elif run.data.strip():
                 fault = pl.lit("the row precedes the #fields header")
                 lines = pl.int_range(run.first_line, run.first_line + run.lines)
-                yield pl.select(line=lines, fault=fault)
-        parts = [
-            runs.parse(layout).with_columns(still_open=still_open)
-            for (layout, still_open), runs in grouped.items()
-        ]
-        yield from (
-            parts if len(parts) < 2 else [pl.concat(parts, how="diagonal_relaxed").sort("line")]
-        )
+                yield CONN, pl.select(line=lines, fault=fault)
+        for log, layouts in grouped.items():
+            parts = [
+                _parse_runs(runs, layout).with_columns(still_open=still_open)
+                for (layout, still_open), runs in layouts.items()
+            ]
+            rows = pl.concat(parts, how="diagonal_relaxed")
+            yield log, rows.sort("line") if len(parts) > 1 else rows
     if not header.seen:
         raise InputError("the Zeek header has no #fields line")
 

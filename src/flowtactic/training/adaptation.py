@@ -48,7 +48,7 @@ def remove_attacks(
     """Leave out what looks like an attack, unless a suppression says that it is none."""
     # What a model has learned would outlast a rule that expires.
     lasting = [rule for rule in suppressions if rule.until is None]
-    found = pipeline.run(blocks, home_net, base, progress, neighbours=True, rules=lasting)
+    found = pipeline.run(blocks, home_net, base, progress, rules=lasting)
     if labelled := sum(blocks.map(lambda block: int(_labelled_attacks(block).sum()))):
         log.warning(
             "Left out %s of %s labelled malicious. To learn from them, give it without --benign.",

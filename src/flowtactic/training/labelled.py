@@ -10,7 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from flowtactic.engines.blocks import Blocks, Derived, where
-from flowtactic.engines.engine import LOCAL, Engine, Feed, Input
+from flowtactic.engines.engine import LOCAL, Engine
+from flowtactic.engines.feeds import Feed, Input
 from flowtactic.errors import InputError
 from flowtactic.files import StrPath
 from flowtactic.models import features, targets
@@ -33,8 +34,6 @@ class Labelled:
     # `truth` (a mask of tactics), `clock` (its time, or else its row number) and `flow_hash`.
     blocks: Blocks
     names: tuple[str, ...]
-    # Of each labelled input. None for a table in memory.
-    paths: tuple[Path | None, ...]
     # Whether every flow has a time and addresses.
     has_addresses: bool
     # The packet and table columns that every input has.
@@ -93,6 +92,7 @@ def open_labelled(
     benign: tuple[str, Blocks] | None = None,
     rules: list[LabelRule] | None = None,
     mapping: TableMapping | None = None,
+    protocol_logs: bool = False,
     strict: bool = False,
     progress: Progress = no_progress,
     engine: Engine = LOCAL,
@@ -116,15 +116,21 @@ def open_labelled(
         names.append(benign[0])
         ordinary = Derived(benign[1], partial(_of_input, len(inputs), []))
         feeds.append(Feed(ordinary, count=partial(_count, []), finish=totals.update))
-    request = Request(labels=True, features=True, placeless=True, mapping=mapping or TableMapping())
+    request = Request(
+        labels=True,
+        features=True,
+        placeless=True,
+        mapping=mapping or TableMapping(),
+        protocol_logs=protocol_logs,
+    )
     blocks = engine.gather(feeds, request, numbering=_with_clock, strict=strict, progress=progress)
     warn_of_unused(rule for rule in rules or () if not totals[_COVERED + rule.place])
     filled = {name for name, batches in totals.items() if batches == totals[_BATCHES]}
     extra_columns = tuple(sorted(filter(features.is_further, filled)))
-    has_addresses, paths = "ts" in filled, tuple(map(_path_of, inputs))
+    has_addresses = "ts" in filled
     ready = _with_truth(blocks, has_addresses, extra_columns)
     return Labelled(
-        ready, tuple(names), paths, has_addresses, extra_columns, _flow_counts(ready, has_addresses)
+        ready, tuple(names), has_addresses, extra_columns, _flow_counts(ready, has_addresses)
     )
 
 

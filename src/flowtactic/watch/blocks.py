@@ -1,6 +1,6 @@
-"""Blocks of time that take in flows and give them up, and keep the summaries that still hold."""
+"""The window's flows in blocks of time. A block keeps its summary until its rows change."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from flowtactic.engines import cuts
-from flowtactic.engines.blocks import Result
+from flowtactic.engines.blocks import Blocks, Result, Table
 from flowtactic.engines.cuts import SECOND_OF
 from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.readers.stats import IngestStats
 from flowtactic.schema import FLOW, SECOND
 from flowtactic.signals import summary
 from flowtactic.signals.summary import Summary
-from flowtactic.signals.totals import Totals, add_up
 
 BLOCK_ROWS = 200_000
 _MOST_CHUNKS = 16
@@ -25,7 +24,7 @@ _MOST_CHUNKS = 16
 class _Block:
     # Its first second. The first block also takes whatever is earlier.
     start: int
-    # The flow columns, `still_open` and `lot`.
+    # The flow columns, `still_open` and `segment`.
     rows: pl.DataFrame
     summary: Summary | None = None
 
@@ -35,25 +34,21 @@ class _Block:
 
 
 @dataclass
-class LiveBlocks:
+class LiveFlows(Table):
     # The earliest whole second of all time, so that minutes stay put as the window slides.
     origin: int = 0
-    stats: IngestStats = field(default_factory=IngestStats)
     _blocks: list[_Block] = field(default_factory=list)
 
     def __len__(self) -> int:
         return sum(block.rows.height for block in self._blocks)
 
     def map(self, step: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
-        return (step(block.flows) for block in self._blocks)
+        return map(step, [block.flows for block in self._blocks] or [FLOW.to_frame()])
 
-    def totals(self) -> Totals:
-        summaries = []
+    def summarise(self) -> Summary:
         for block in self._blocks:
             block.summary = block.summary or summary.summarise(block.flows, self.origin)
-            summaries.append(block.summary)
-        # Merged first, so that they stay off the disk: the window is bounded already.
-        return add_up([summary.merge(summaries)])
+        return summary.merge([block.summary for block in self._blocks if block.summary])
 
     def add(self, rows: pl.DataFrame, origin: int) -> int:
         """Take in rows, and return how many of them repeat a connection."""
@@ -63,13 +58,13 @@ class LiveBlocks:
             rows = pl.concat([*(block.rows for block in self._blocks), rows])
             self.origin, self._blocks = origin, [_Block(origin // SECOND, rows.clear())]
         starts = [block.start for block in self._blocks]
-        for place, part in sorted(_parted(rows, starts).items(), reverse=True):
+        for place, part in sorted(_partitioned(rows, starts).items(), reverse=True):
             joined = _distinct(pl.concat([self._blocks[place].rows, part]))
             self._blocks[place : place + 1] = self._cut(starts[place], joined)
         return expected - len(self)
 
-    def drop(self, lots: Collection[int]) -> None:
-        leaving = pl.col("lot").is_in(list(lots))
+    def drop(self, segments: Collection[int]) -> None:
+        leaving = pl.col("segment").is_in(list(segments))
         for block in self._blocks:
             if block.rows.select(leaving.any()).item():
                 block.rows, block.summary = _packed(block.rows.filter(~leaving)), None
@@ -80,7 +75,7 @@ class LiveBlocks:
         if not starts:
             return [_Block(start, _packed(rows) if rows.n_chunks() > _MOST_CHUNKS else rows)]
         starts = [min(start, starts[0] - 1), *starts]
-        parts = sorted(_parted(rows, starts).items())
+        parts = sorted(_partitioned(rows, starts).items())
         return [_Block(starts[place], _packed(part)) for place, part in parts]
 
     def _starts(self, rows: pl.DataFrame) -> list[int]:
@@ -100,7 +95,17 @@ class LiveBlocks:
         return aligned
 
 
-def _parted(rows: pl.DataFrame, starts: list[int]) -> dict[int, pl.DataFrame]:
+class LiveBlocks(Blocks):
+    def __init__(self, flows: LiveFlows, logs: Mapping[str, Table]) -> None:
+        super().__init__(flows, logs, IngestStats(), flows.origin)
+        self._live = flows
+
+    def summaries(self) -> Iterable[Summary]:
+        # Merged first, so that they stay off the disk: the window is bounded already.
+        return [self._live.summarise()] if self._live else super().summaries()
+
+
+def _partitioned(rows: pl.DataFrame, starts: list[int]) -> dict[int, pl.DataFrame]:
     seconds = rows.select(SECOND_OF).to_series().to_numpy()
     places = pl.Series("place", np.searchsorted(starts[1:], seconds, "right"))
     parts = rows.with_columns(places).partition_by("place", as_dict=True, include_key=False)

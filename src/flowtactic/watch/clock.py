@@ -1,28 +1,32 @@
-"""The log's own time. It is a median, so that a row with an absurd time cannot move it."""
+"""The logs' own time, which a sensor with a wrong clock must not be able to advance."""
 
-from statistics import median_low
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from flowtactic.logs import CONN
 from flowtactic.signals.flows import DURATION, TIME
 
-# A sensor writes a row when its connection ends, so ends are what it writes in order.
+# A sensor writes a flow when its connection ends, so ends are what it writes in order.
 END = TIME + DURATION
-
-_VOTERS = 101
-
-
-def latest_ends(rows: pl.DataFrame, earlier: tuple[int, ...] = ()) -> tuple[int, ...]:
-    return (*earlier, *rows.tail(_VOTERS).select(END).to_series())[-_VOTERS:]
+# A log's time is the median of this many rows, so that a few with absurd times cannot move it.
+MEDIAN_ROWS = 101
 
 
-def time_by(ends: tuple[int, ...]) -> int:
-    return median_low(ends) if ends else 0
+def written_at(log: str, rows: pl.DataFrame) -> pl.Series:
+    return rows.select(END if log == CONN else TIME).to_series()
 
 
-def time_of(rows: pl.DataFrame) -> int:
-    return time_by(latest_ends(rows))
+def ages(times: Iterable[int], gap: int) -> Iterator[int]:
+    """For the times of rows, latest arrival first: how long the logs have run since each came.
 
-
-def time_of_names(rows: pl.DataFrame) -> int:
-    return time_by(tuple(rows["time"].tail(_VOTERS)))
+    A jump of more than `gap` is a wrong clock or a sensor that was off, and on arrival the two
+    look alike. So only unbroken stretches of time count, and of several, the longest.
+    """
+    stretches: list[tuple[int, int]] = []
+    for time in times:
+        near = [(start, end) for start, end in stretches if start - gap <= time <= end + gap]
+        others = [each for each in stretches if each not in near]
+        starts, ends = zip((time, time), *near, strict=True)
+        yield max([max(ends) - time, *(end - start for start, end in others)])
+        stretches = [*others, (min(starts), max(ends))]

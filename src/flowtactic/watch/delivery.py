@@ -23,17 +23,17 @@ LAST_RETRY_SECONDS = 60.0
 
 class Delivery:
     def __init__(
-        self, state: State, places: Sequence[Sink], render: Renderer, send_from: Severity
+        self, state: State, outputs: Sequence[Sink], render: Renderer, send_from: Severity
     ) -> None:
         self._state, self._render, self._send_from = state, render, send_from
-        self._couriers = [_Courier(state, sink) for sink in places]
-        for courier in self._couriers:
-            courier.start()
+        self._senders = [_Sender(state, sink) for sink in outputs]
+        for sender in self._senders:
+            sender.start()
 
     def post(self, changes: Sequence[Change]) -> None:
         """Commit the state with these lines queued, so that none is ever said and not sent."""
         for incident, status, peak in changes:
-            for sink in (courier.sink for courier in self._couriers):
+            for sink in (sender.sink for sender in self._senders):
                 whole = isinstance(sink, File) or incident.behaviour == warnings.BEHAVIOUR
                 least = Severity.INFO if whole else self._send_from
                 # A sink that heard of an incident hears all the rest, and one that did not, anew.
@@ -42,24 +42,24 @@ class Delivery:
                     line = sink.line(incident, status if heard else "open", self._render)
                     self._state.enqueue(sink.kind, incident.id, line)
         self._state.commit()
-        for courier in self._couriers if changes else ():
-            courier.wanted.set()
+        for sender in self._senders if changes else ():
+            sender.wanted.set()
 
     def close(self) -> None:
         """Give each sink a last chance."""
         deadline = time.monotonic() + sinks.TIMEOUT_SECONDS
-        for courier in self._couriers:
-            courier.closing.set()
-            courier.wanted.set()
-        for courier in self._couriers:
-            local = isinstance(courier.sink, File)
-            courier.join(None if local else max(deadline - time.monotonic(), 0))
+        for sender in self._senders:
+            sender.closing.set()
+            sender.wanted.set()
+        for sender in self._senders:
+            local = isinstance(sender.sink, File)
+            sender.join(None if local else max(deadline - time.monotonic(), 0))
         for kind, lines in self._state.queued().items():
             count = words.count(lines, "line")
             log.warning("Kept %s for the next run that has a %s output.", count, kind)
 
 
-class _Courier(threading.Thread):
+class _Sender(threading.Thread):
     def __init__(self, state: State, sink: Sink) -> None:
         super().__init__(name=f"flowtactic {sink.kind}", daemon=True)
         self._state, self.sink = state, sink

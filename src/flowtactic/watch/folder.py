@@ -12,11 +12,11 @@ import msgspec
 
 from flowtactic import words
 from flowtactic.errors import InputError
-from flowtactic.readers.names.discovery import find_neighbours
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.sources import find_sources
 from flowtactic.readers.stats import NAMED_FAULTS, FileStats, IngestStats
-from flowtactic.watch.lines import Rows
-from flowtactic.watch.state import Shelf, State
+from flowtactic.watch import clock
+from flowtactic.watch.state import State, Store
 from flowtactic.watch.tail import Cursor, Stamp, Tail, UnsettledError
 
 log = logging.getLogger(__name__)
@@ -41,14 +41,15 @@ class _Seen(msgspec.Struct, frozen=True):
     # None while there is more to read.
     stamp: Stamp | None
     fingerprint: str
+    unreadable: bool = False
 
 
 class Folder:
     def __init__(self, path: Path, state: State, ignored: Sequence[Path]) -> None:
         self.path, self._ignored = path, ignored
-        self._cursors = Shelf(state, "cursors", Cursor)
+        self._cursors = Store(state, "cursors", Cursor)
         # By path within the folder.
-        self._seen = Shelf(state, "files", _Seen)
+        self._seen = Store(state, "files", _Seen)
         self._open: dict[_Inode, Tail] = {}
         self._gone_since: dict[_Inode, float] = {}
         self._next_listing = 0.0
@@ -61,8 +62,19 @@ class Folder:
         for inode in list(self._open):
             self._release(inode)
 
-    def catch_up(self) -> Iterator[Rows]:
-        """Yield rows until each file's end. Store them before the state's next commit."""
+    @property
+    def has_log(self) -> bool:
+        """Whether any file has ever given a row, or is a log that has none yet."""
+        return any(
+            cursor.used
+            if (cursor := self._cursors.get(seen.fingerprint))
+            else name.endswith((".log", ".json"))
+            for name, seen in self._seen.items()
+            if not seen.unreadable
+        )
+
+    def catch_up(self) -> Iterator[list[Rows]]:
+        """Yield rows until each file's end. Store each list before the state's next commit."""
         earlier = {} if self._patient else dict(self._seen)
         changed = {
             inode: tail.path for inode, tail in self._open.items() if tail.stamp != tail.drained_at
@@ -79,7 +91,7 @@ class Folder:
         while queue:
             reached, path, inode = heapq.heappop(queue)
             if rows := self._read(inode, path):
-                reached = rows.time
+                reached = _time_of(rows)
                 yield rows
             if tail := self._open.get(inode):
                 if tail.drained_at is None:
@@ -160,10 +172,12 @@ class Folder:
         with suppress(InputError, OSError, UnsettledError), closing(self._tail(path)) as tail:
             # A file that is being followed is the newest, and too often changed to look into.
             if inode not in self._open and (lines := tail.read(_PEEK_BYTES)):
-                return lines.parse()[0].time
+                return _time_of(lines.parse()[0])
         return 1 << 62
 
-    def _read(self, inode: _Inode, path: Path) -> Rows | None:
+    def _read(self, inode: _Inode, path: Path) -> list[Rows] | None:
+        name = self._name(path)
+        earlier = self._seen[name].fingerprint if name in self._seen else ""
         try:
             if inode not in self._open:
                 opened = self._tail(path)
@@ -180,18 +194,18 @@ class Folder:
         except (InputError, OSError) as error:
             cause = getattr(error, "strerror", None) or error
             self._warn(path, f"{path}: {cause}; file passed over", most=1)
-            if isinstance(error, InputError):
-                self._seen[self._name(path)] = _Seen(tail.stamp, tail.fingerprint)
+            # A file that could not be opened is tried again, though it has not changed.
+            stamp = tail.stamp if isinstance(error, InputError) else None
+            self._seen[name] = _Seen(stamp, earlier, unreadable=True)
             self._release(inode)
             return None
-        name = self._name(path)
-        earlier = self._seen[name].fingerprint if name in self._seen else ""
         self._seen[name] = _Seen(tail.drained_at, tail.fingerprint or earlier)
         if not lines:
             return None
-        self._cursors[tail.fingerprint] = tail.cursor
         rows, entry = lines.parse()
-        self._account(path, entry, lines.first_line)
+        tail.cursor = msgspec.structs.replace(tail.cursor, used=tail.cursor.used or entry.used)
+        self._cursors[tail.fingerprint] = tail.cursor
+        self._count(path, entry, lines.first_line)
         return rows
 
     def _rest(self, inode: _Inode) -> None:
@@ -212,7 +226,7 @@ class Folder:
                 self._warn(tail.path, f"{where}: the line has no end yet; it is read if that comes")
             tail.close()
 
-    def _account(self, path: Path, entry: FileStats, first_line: int) -> None:
+    def _count(self, path: Path, entry: FileStats, first_line: int) -> None:
         self.broken += entry.broken
         self.other_rows += entry.other_rows
         for line, cause in entry.faults:
@@ -228,8 +242,15 @@ class Folder:
 
 
 def _logs(folder: Path, stats: IngestStats) -> list[Path]:
-    sources = find_sources(folder, stats)
-    return [*(Path(each.entry.name) for each in sources), *find_neighbours(stats)]
+    return [Path(each.entry.name) for each in find_sources(folder, stats, protocol_logs=True)]
+
+
+def _time_of(batches: list[Rows]) -> int:
+    """The median time of the largest batch, or 0 if there is none."""
+    if not batches:
+        return 0
+    times = clock.written_at(*max(batches, key=lambda each: each[1].height))
+    return int(times.sort()[len(times) // 2])
 
 
 def _statuses(paths: Sequence[Path]) -> Iterator[tuple[_Inode, Path, Stamp]]:

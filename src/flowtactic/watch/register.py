@@ -15,7 +15,7 @@ from flowtactic.forecast import warnings
 from flowtactic.incidents.incident import Incident, Severity, Status
 from flowtactic.incidents.kinds import kind_of
 from flowtactic.schema import HOUR, SECOND
-from flowtactic.watch.state import Shelf, State
+from flowtactic.watch.state import State, Store
 from flowtactic.watch.window import Horizon
 
 # An alert that only grows is written again after this long, and then half as often each time.
@@ -68,7 +68,7 @@ class _Moment:
 
 class Register:
     def __init__(self, state: State, rules: Sequence[Suppression]) -> None:
-        self._entries, self.rules = Shelf(state, "incidents", _Entry), rules
+        self._entries, self.rules = Store(state, "incidents", _Entry), rules
         try:
             self._said = {id: Incident.from_dict(e.record) for id, e in self._entries.items()}
         except (ValueError, KeyError, TypeError) as error:

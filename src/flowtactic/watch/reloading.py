@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flowtactic import words
 from flowtactic.errors import FlowtacticError
-from flowtactic.watch.judge import Judge
+from flowtactic.watch.analyser import Analyser
 from flowtactic.watch.tail import Stamp
 
 log = logging.getLogger(__name__)
@@ -19,12 +19,12 @@ SETTLE_SECONDS = 2.0
 
 
 class Reloader:
-    def __init__(self, load: Callable[[], Judge], paths: Sequence[Path]) -> None:
+    def __init__(self, load: Callable[[], Analyser], paths: Sequence[Path]) -> None:
         # A pipe cannot be read twice.
         self._load, self._paths = load, [path for path in paths if path.is_file()]
         self._seen = self._stamps()
         self._due = math.inf
-        self.judge = load()
+        self.analyser = load()
 
     def _stamps(self) -> dict[Path, Stamp]:
         stamps = {}
@@ -34,14 +34,14 @@ class Reloader:
         return stamps
 
     def refresh(self) -> bool:
-        """Say whether there is a new judge."""
+        """Say whether there is a new analyser."""
         if (stamps := self._stamps()) != self._seen:
             self._seen, self._due = stamps, time.monotonic() + SETTLE_SECONDS
         if time.monotonic() < self._due:
             return False
         self._due = math.inf
         try:
-            self.judge = self._load()
+            self.analyser = self._load()
         except FlowtacticError as error:
             log.warning("%s; going on with the earlier settings", error)
             return False

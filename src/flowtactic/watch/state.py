@@ -1,4 +1,4 @@
-"""What a watcher must not forget, in one SQLite file. It holds flows and text, never a hash key."""
+"""What a watcher must not forget, in one SQLite file. It holds rows and text, never a hash key."""
 
 import io
 import sqlite3
@@ -12,22 +12,25 @@ import msgspec
 import polars as pl
 
 from flowtactic.errors import FlowtacticError, InputError, OutputError
+from flowtactic.watch import migration
 
-VERSION = 1
+VERSION = 2
 FILE_NAME = "state.sqlite"
 # For `suppress`, which can read neither the locked database nor a SIEM's format.
 STANDING_NAME = "standing.jsonl"
 
 _APPLICATION = int.from_bytes(b"flwt")
 _TABLES = (
+    # `shelf` is the name of a `Store`.
     "CREATE TABLE records (shelf TEXT, key BLOB, value BLOB, PRIMARY KEY (shelf, key))",
-    # A lot holds either flows or names.
+    # The rows of every log. `lot` is the number of their segment.
     "CREATE TABLE flows (lot INTEGER, arrow BLOB)",
     "CREATE INDEX flows_by_lot ON flows (lot)",
     "CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, sink TEXT, id TEXT, line TEXT)",
 )
 # A watcher that was just killed may hold its lock for a moment more.
 _LOCK_SECONDS = 2
+_UNREADABLE = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 Value = TypeVar("Value")
 
@@ -37,7 +40,7 @@ class State:
 
     def __init__(self, folder: Path) -> None:
         self.path, self.standing = folder / FILE_NAME, folder / STANDING_NAME
-        self._held: list[tuple[str, tuple[object, ...]]] = []
+        self._pending: list[tuple[str, tuple[object, ...]]] = []
         # The threads that deliver share the connection, since it holds the file's lock.
         self._mutex = threading.Lock()
         if folder.is_file():
@@ -78,6 +81,12 @@ class State:
                     f"{self.path} has state version {version}, and this release reads up to "
                     f"{VERSION}; upgrade flowtactic, or name another folder in --state"
                 )
+            elif version < VERSION:
+                try:
+                    migration.from_version_1(db)
+                except (ValueError, *_UNREADABLE) as error:
+                    raise self.damaged("its rows cannot be read") from error
+                db.execute(f"PRAGMA user_version = {VERSION}")
         # A power cut may undo the last commits, whole. Their lines are then read and sent again.
         self._query("PRAGMA journal_mode = WAL")
         self._query("PRAGMA synchronous = NORMAL")
@@ -113,35 +122,35 @@ class State:
         with self._connection() as db:
             return db.execute(statement, values).fetchall()
 
-    def _hold(self, statement: str, *values: object) -> None:
-        self._held.append((statement, values))
+    def _defer(self, statement: str, *values: object) -> None:
+        self._pending.append((statement, values))
 
     def commit(self) -> None:
-        if self._held:
+        if self._pending:
             with self._transaction() as db:
-                for statement, values in self._held:
+                for statement, values in self._pending:
                     db.execute(statement, values)
-            self._held.clear()
+            self._pending.clear()
 
-    def add_flows(self, lot: int, rows: pl.DataFrame) -> None:
+    def add_rows(self, segment: int, rows: pl.DataFrame) -> None:
         arrow = io.BytesIO()
         rows.write_ipc(arrow, compression="zstd", compat_level=pl.CompatLevel.oldest())
-        self._hold("INSERT INTO flows VALUES (?, ?)", lot, arrow.getvalue())
+        self._defer("INSERT INTO flows VALUES (?, ?)", segment, arrow.getvalue())
 
-    def flows(self, lot: int) -> list[pl.DataFrame]:
-        stored = self._query("SELECT arrow FROM flows WHERE lot = ? ORDER BY rowid", lot)
+    def rows(self, segment: int) -> list[pl.DataFrame]:
+        stored = self._query("SELECT arrow FROM flows WHERE lot = ? ORDER BY rowid", segment)
         if not stored:
-            raise self.damaged("some of its flows are missing")
+            raise self.damaged("some of its rows are missing")
         try:
             return [pl.read_ipc(arrow) for (arrow,) in stored]
-        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise self.damaged("its flows cannot be read") from error
+        except _UNREADABLE as error:
+            raise self.damaged("its rows cannot be read") from error
 
-    def drop_flows(self, lot: int) -> None:
-        self._hold("DELETE FROM flows WHERE lot = ?", lot)
+    def drop_rows(self, segment: int) -> None:
+        self._defer("DELETE FROM flows WHERE lot = ?", segment)
 
     def enqueue(self, sink: str, id: str, line: str) -> None:
-        self._hold("INSERT INTO outbox (sink, id, line) VALUES (?, ?, ?)", sink, id, line)
+        self._defer("INSERT INTO outbox (sink, id, line) VALUES (?, ?, ?)", sink, id, line)
 
     def next_queued(self, sink: str, after: int) -> tuple[int, str, str] | None:
         """The number, incident id and text of the first line that is numbered above `after`."""
@@ -157,7 +166,7 @@ class State:
         return dict(self._query("SELECT sink, count(*) FROM outbox GROUP BY sink"))
 
 
-class Shelf(MutableMapping[str, Value]):
+class Store(MutableMapping[str, Value]):
     """A dictionary that is part of the state. Keys are in the order in which they were last set."""
 
     def __init__(self, state: State, name: str, kind: type[Value]) -> None:
@@ -178,11 +187,11 @@ class Shelf(MutableMapping[str, Value]):
         self._items.pop(key, None)
         self._items[key] = value
         text = msgspec.json.encode(value)
-        self._state._hold("REPLACE INTO records VALUES (?, ?, ?)", *self._place(key), text)
+        self._state._defer("REPLACE INTO records VALUES (?, ?, ?)", *self._place(key), text)
 
     def __delitem__(self, key: str) -> None:
         del self._items[key]
-        self._state._hold("DELETE FROM records WHERE shelf = ? AND key = ?", *self._place(key))
+        self._state._defer("DELETE FROM records WHERE shelf = ? AND key = ?", *self._place(key))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)

@@ -18,8 +18,9 @@ import msgspec
 
 from flowtactic.readers.chunks import CHUNK_BYTES, LONGEST_LINE, count_byte
 from flowtactic.readers.decompression import damage_of, decompressed
+from flowtactic.readers.formats import TextReader
 from flowtactic.readers.zeek_tsv import header_after
-from flowtactic.watch.lines import Lines, Readers, readers_for
+from flowtactic.watch.lines import Lines, reader_for
 
 _HEAD_BYTES = 1 << 18
 _CHECKED_BYTES = 128
@@ -35,6 +36,8 @@ class Cursor(msgspec.Struct, frozen=True):
     behind: bytes = b""
     # The Zeek header in force.
     header: bytes = b""
+    # Whether any line before the offset gave a row.
+    used: bool = True
 
 
 class Stamp(NamedTuple):
@@ -64,7 +67,7 @@ class Tail:
         # Of everything up to the end of the first row. Empty until there is such a row.
         self.fingerprint = ""
         self.cursor = Cursor(header=header)
-        self._readers: Readers | None = None
+        self._reader: TextReader | None = None
         self._packed: BufferedReader | None = None
         # What was read past the last whole line.
         self.unfinished = b""
@@ -93,10 +96,10 @@ class Tail:
         known = self._cursors.get(self.fingerprint, self.cursor)
         if known.offset > self.cursor.offset and not self._packed and self._reaches(known):
             self.cursor, self.unfinished = known, b""
-        data = self._more(size) if self._readers else None
+        data = self._more(size) if self._reader else None
         if data is None and self._identify():
             data = self._more(size)
-        if data is None or not self._readers:
+        if data is None or not self._reader:
             self.drained_at = stamp
             return None
         ended = len(data) < size + len(self.unfinished)
@@ -113,8 +116,9 @@ class Tail:
             before.line + count_byte(data, "\n"),
             (before.behind + data[-_CHECKED_BYTES:])[-_CHECKED_BYTES:],
             header_after(before.header, data),
+            before.used,
         )
-        return Lines(str(self.path), self._readers, before.header, data, before.line)
+        return Lines(str(self.path), self._reader, before.header, data, before.line)
 
     def _is_whole(self, line: bytes) -> bool:
         """Whether a last line is complete, though it lacks its newline."""
@@ -142,7 +146,7 @@ class Tail:
         return stream
 
     def _identify(self) -> bool:
-        self.fingerprint, self._readers, self.unfinished = "", None, b""
+        self.fingerprint, self._reader, self.unfinished = "", None, b""
         stream, start, head = self._from_start(), 0, b""
         # A writer that keeps its place in a truncated file leaves zeros before it.
         while not head and (data := stream.read(_HEAD_BYTES)):
@@ -157,11 +161,11 @@ class Tail:
         if known and self._patient and self._is_unsettled(known):
             raise UnsettledError
         header = b"" if head.startswith((b"#", b"{")) else (known or self.cursor).header
-        readers = readers_for(header + whole)
+        reader = reader_for(header + whole)
         if not (known and self._reaches(known)):
-            known = Cursor(start, header=header)
+            known = Cursor(start, header=header, used=False)
             self._reaches(known)
-        self.fingerprint, self.cursor, self._readers = fingerprint, known, readers
+        self.fingerprint, self.cursor, self._reader = fingerprint, known, reader
         return True
 
     def _is_unsettled(self, known: Cursor) -> bool:

@@ -1,4 +1,4 @@
-"""The loop: read what is new, judge the window, and say what has changed."""
+"""The loop: read what is new, analyse the window, and say what has changed."""
 
 import logging
 import math
@@ -15,7 +15,9 @@ from flowtactic.engines import pipeline
 from flowtactic.files import Output, atomic_write
 from flowtactic.forecast import warnings
 from flowtactic.incidents.incident import Incident
+from flowtactic.logs import CONN
 from flowtactic.output.records import json_lines
+from flowtactic.readers.stats import protocol_rows, skipped_rows
 from flowtactic.watch import window as window_module
 from flowtactic.watch.delivery import Delivery
 from flowtactic.watch.folder import Folder
@@ -42,10 +44,10 @@ class Watcher:
     settings: Reloader
     register: Register
     delivery: Delivery
-    # The least rest between judgements, in seconds.
+    # The least rest between analyses, in seconds.
     interval: float
     written: Counter[str] = field(default_factory=Counter)
-    # None until the window, as it is now, has been judged.
+    # None until the window, as it is now, has been analysed.
     _found: list[Incident] | None = None
     _rested: float = 0
     _listed: list[dict[str, Any]] | None = None
@@ -55,9 +57,9 @@ class Watcher:
             self._catch_up(stop)
             if stop.is_set():
                 log.info("Stopped while catching up. The next run goes on from here.")
-            elif not self.window.has_had_flows:
+            elif not (once or self.window):
                 log.warning(
-                    "%s has no connections yet; it should hold conn.log or eve.json",
+                    "%s has no rows yet; it should hold Zeek's logs or eve.json",
                     self.folder.path,
                 )
             if not (once or stop.is_set()):
@@ -79,7 +81,7 @@ class Watcher:
                 noticed = now
             stop.wait(POLL_SECONDS)
             if self.settings.refresh():
-                self.register.rules = self.settings.judge.config.suppress
+                self.register.rules = self.settings.analyser.config.suppress
                 self._found, reviewed = None, -math.inf
             if self._catch_up(stop):
                 arrived = time.monotonic()
@@ -87,12 +89,12 @@ class Watcher:
     def _catch_up(self, stop: Event) -> bool:
         """Read to the end of each log, and say whether there was anything."""
         arrived, noticed = False, time.monotonic()
-        for rows in self.folder.catch_up():
+        for batches in self.folder.catch_up():
             arrived, self._found = True, None
-            self.window.add(rows.flows)
-            self.window.add_names(rows.names)
+            for name, rows in batches:
+                self.window.add(name, rows)
             self.state.commit()
-            # A backlog is judged only as often as it takes for no flow to leave unjudged.
+            # A backlog is analysed only as often as it takes for no flow to leave unanalysed.
             if self.window.must_slide:
                 self._report(Occasion.REVIEW)
             if stop.is_set():
@@ -100,18 +102,19 @@ class Watcher:
             if time.monotonic() - noticed >= PROGRESS_SECONDS:
                 log.info("%s Catching up.", self._reading)
                 noticed = time.monotonic()
-        self.window.tidy()
+        self.window.compact()
         self.state.commit()
         return arrived
 
     def _report(self, occasion: Occasion) -> None:
-        window, judge, early = self.window, self.settings.judge, []
+        window, analyser, early = self.window, self.settings.analyser, []
         if self._found is None:
             began, self._found = time.monotonic(), []
-            if blocks := window.blocks():
-                self._found = judge.incidents(blocks, window.names())
-                early = judge.early_warnings(blocks, window.now, self.register.incidents)
-            # Judging takes half of the time at most, which leaves the rest for reading.
+            blocks = window.blocks()
+            if any(blocks.map(len)):
+                self._found = analyser.incidents(blocks)
+                early = analyser.early_warnings(blocks, window.now, self.register.incidents)
+            # Analysis takes half of the time at most, which leaves the rest for reading.
             self._rested = time.monotonic() + max(self.interval, time.monotonic() - began)
         if sliding := window.can_slide:
             occasion = max(occasion, Occasion.REVIEW)
@@ -127,23 +130,14 @@ class Watcher:
 
     @property
     def _reading(self) -> str:
-        counts = self.window.counts
-        flows = words.count(counts["row"] - counts["repeated row"], "flow")
-        names = words.count(counts["name"], "DNS, TLS and HTTP row")
-        return f"Read {flows}, and names from {names}." if counts["name"] else f"Read {flows}."
+        logs = self.window.rows.copy()
+        flows = words.count(logs.pop(CONN, 0) - self.window.repeats, "flow")
+        return f"Read {flows}, and {protocol_rows(logs)}." if logs else f"Read {flows}."
 
     @property
     def summary(self) -> str:
         """What this run has read, skipped and written."""
-        losses = [
-            words.count(number, noun) + rest
-            for number, noun, rest in (
-                (self.folder.broken, "broken row", ""),
-                (self.window.counts["repeated row"], "repeated row", ""),
-                (self.folder.other_rows, "row", " of other log types"),
-            )
-            if number
-        ]
+        losses = skipped_rows(self.folder.broken, self.window.repeats, self.folder.other_rows)
         lines = [f"{number:,} {status}" for status, number in sorted(self.written.items())]
         return (
             f"{self._reading} Skipped {words.listing(losses) or 'nothing'}. "
@@ -153,7 +147,7 @@ class Watcher:
 
 @contextmanager
 def _without_repeats() -> Iterator[None]:
-    """Let each warning of a judgement through once an hour, not at every judgement."""
+    """Let each warning of an analysis through once an hour, not at every analysis."""
     last: dict[object, float] = {}
 
     def is_news(record: logging.LogRecord) -> bool:

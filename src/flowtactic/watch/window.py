@@ -1,4 +1,4 @@
-"""The recent traffic that is judged. It leaves in lots, in the order in which it came.
+"""The recent traffic that is analysed. It leaves in segments, in the order in which it came.
 
 Going by arrival keeps a long connection, which began long ago, for as long as any other.
 """
@@ -13,144 +13,165 @@ import polars as pl
 from msgspec.structs import replace
 
 from flowtactic import words
-from flowtactic.schema import DAY, SECOND
+from flowtactic.engines.blocks import Blocks
+from flowtactic.logs import CONN, log_types
+from flowtactic.schema import DAY, HOUR, SECOND
 from flowtactic.signals.flows import TIME
 from flowtactic.watch import clock
-from flowtactic.watch.blocks import LiveBlocks
-from flowtactic.watch.lots import Lots
-from flowtactic.watch.state import Shelf, State
+from flowtactic.watch.blocks import LiveBlocks, LiveFlows
+from flowtactic.watch.segments import Segments, StoredLog
+from flowtactic.watch.state import State, Store
 
 log = logging.getLogger(__name__)
 
 _NEVER = 1 << 62
-# Each batch of names has a fixed cost.
-_BATCH_ROWS = 200_000
+# A segment holds at most this share of the rows that the window may.
+_SEGMENT_SHARE = 0.05
+# A full window gives up this much at once, so that a backlog is not analysed at every step.
+_ROOM = 0.25
 
 
 class _Marks(msgspec.Struct, frozen=True):
-    ends: tuple[int, ...] = ()
     origin: int = _NEVER
-    next_lot: int = 0
-    # The time of the last lot to leave.
+    # The time of the last segment to leave.
     lost: int | None = None
-    # The earliest end among the rows that came since then.
+    # The earliest time among the rows that came since then.
     fresh: int = _NEVER
 
 
 class Horizon(NamedTuple):
-    """Moments in the log's time that say how far a judgement of the window can be trusted."""
+    """Moments in the log's time that say how far an analysis of the window can be trusted."""
 
     now: int
     # An incident that began earlier has lost flows or context, or soon will.
     fading: int
-    # One that also ended earlier was judged before, on more than is left now.
+    # One that also ended earlier was analysed before, on more than is left now.
     stale: int
     # One that ended earlier is over.
     over: int
 
 
 class Window:
-    def __init__(self, state: State, span: int, most_flows: int) -> None:
-        self._span, self._most = span, most_flows
-        self._flows = Lots(state, "lots", most_flows)
-        # The rows of DNS, TLS and HTTP logs. They stay on disk, and are streamed at each judgement.
-        self._names = Lots(state, "name lots", most_flows)
-        self._shelf = Shelf(state, "window", _Marks)
-        self._blocks = LiveBlocks()
-        self._arrived = [_of_lot(self._flows.read(lot), lot) for lot in self._flows.numbers]
-        self.counts = Counter[str]()
+    def __init__(self, state: State, span: int, most_rows: int) -> None:
+        self._span, self._most = span, most_rows
+        self._segments = Segments(state, max(int(most_rows * _SEGMENT_SHARE), 1))
+        self._store = Store(state, "window", _Marks)
+        # For each log, the times of its latest rows.
+        self._clocks = Store(state, "clocks", list[int])
+        self._flows = LiveFlows()
+        stored = sorted(n for n, each in self._segments.all().items() if each.log == CONN)
+        self._arrived = [_numbered(self._segments.read(number), number) for number in stored]
+        # The rows of this run by log, and the flows among them that were repeats.
+        self.rows, self.repeats = Counter[str](), 0
         self.blocks()
-        self.counts.clear()
+        self.repeats = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._segments.all())
 
     @property
     def _marks(self) -> _Marks:
-        return self._shelf.get("marks", _Marks())
+        return self._store.get("marks", _Marks())
 
     @property
     def now(self) -> int:
-        return clock.time_by(self._marks.ends)
-
-    @property
-    def has_had_flows(self) -> bool:
-        return bool(self._marks.ends)
+        """The time of the flows that came last, or without any, of the protocol rows."""
+        segments = self._segments.all().values()
+        flows = [each for each in segments if each.log == CONN]
+        return [0, *(each.time for each in flows or segments)][-1]
 
     @property
     def horizon(self) -> Horizon:
         now, marks = self.now, self._marks
-        fading = -_NEVER if marks.lost is None else (marks.lost + now) // 2
-        return Horizon(now, fading, min(fading, marks.fresh), now - self._span)
+        # `now` may come from a wrong clock, so what has left and what is kept bound the others.
+        lost = marks.lost
+        fading = -_NEVER if lost is None else (lost + min(now, lost + self._span)) // 2
+        over = min([now - self._span, *(each.time for each in self._segments.all().values())])
+        return Horizon(now, fading, min(fading, marks.fresh), over)
 
-    def add(self, rows: pl.DataFrame) -> None:
-        self.counts["row"] += rows.height
-        for part in rows.iter_slices(self._flows.rows_each):
-            start, end = part.select(start=TIME.min(), end=clock.END.min()).row(0)
-            ends = clock.latest_ends(part, self._marks.ends)
-            origin = min(self._marks.origin, start // SECOND * SECOND)
-            self._shelf["marks"] = replace(self._marks, ends=ends, origin=origin)
-            self._arrived.append(_of_lot(part, self._store(self._flows, part, self.now, end)))
+    def add(self, name: str, rows: pl.DataFrame) -> None:
+        self.rows[name] += rows.height
+        written = clock.written_at(name, rows)
+        marks = replace(self._marks, fresh=min(self._marks.fresh, written.sort()[0]))
+        if name == CONN:
+            start = rows.select(TIME.min()).item() // SECOND * SECOND
+            marks = replace(marks, origin=min(marks.origin, start))
+        self._store["marks"] = marks
+        for time, part in self._by_hour(name, rows, written):
+            number = self._segments.add(name, part, time)
+            self._arrived += [_numbered(part, number)] if name == CONN else []
 
-    def add_names(self, rows: pl.DataFrame) -> None:
-        """These have a time of their own, since one log may be read ahead of another."""
-        self.counts["name"] += rows.height
-        for part in rows.iter_slices(self._names.rows_each):
-            earliest = part.select(pl.min("time")).item()
-            self._store(self._names, part, clock.time_of_names(part), earliest)
+    def _by_hour(
+        self, name: str, rows: pl.DataFrame, written: pl.Series
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Cut rows by the log's time as each was read. Each log keeps its own."""
+        times = pl.concat([pl.Series(self._clocks.get(name, []), dtype=pl.Int64), written])
+        self._clocks[name] = times.tail(clock.MEDIAN_ROWS).to_list()
+        medians = times.rolling_quantile(0.5, "lower", clock.MEDIAN_ROWS, min_samples=1)
+        timed = medians.tail(rows.height).cast(pl.Int64).to_frame("time").with_row_index()
+        hours = timed.group_by(hour=pl.col("time") // HOUR).agg(pl.last("time"), "index")
+        hours = hours.sort(pl.col("index").list.last())
+        for time, places in zip(hours["time"], hours["index"], strict=True):
+            for part in rows[places].iter_slices(self._segments.rows_each):
+                yield time, part
 
-    def _store(self, lots: Lots, rows: pl.DataFrame, now: int, earliest: int) -> int:
-        marks = self._marks
-        lot = lots.add(rows, now, marks.next_lot)
-        self._shelf["marks"] = replace(
-            marks, next_lot=max(marks.next_lot, lot + 1), fresh=min(marks.fresh, earliest)
-        )
-        return lot
-
-    def tidy(self) -> None:
+    def compact(self) -> None:
         """Call it after a commit."""
-        self._flows.tidy()
-        self._names.tidy()
+        self._segments.compact()
 
-    def blocks(self) -> LiveBlocks:
+    def blocks(self) -> Blocks:
         if self._arrived:
             rows, self._arrived = pl.concat(self._arrived), []
-            self.counts["repeated row"] += self._blocks.add(rows, self._marks.origin)
-        return self._blocks
+            self.repeats += self._flows.add(rows, self._marks.origin)
+        names = {each.log for each in self._segments.all().values()} & log_types().keys()
+        return LiveBlocks(self._flows, {n: StoredLog(n, self._segments) for n in sorted(names)})
 
-    def names(self) -> Iterator[pl.DataFrame]:
-        """Batches of the rows that have been committed."""
-        batch: list[pl.DataFrame] = []
-        for lot in (lots := self._names.numbers):
-            batch.append(self._names.read(lot))
-            if sum(map(len, batch)) >= _BATCH_ROWS or lot == lots[-1]:
-                yield pl.concat(batch, rechunk=True)
-                batch = []
+    def _older_than(self, age: int) -> list[int]:
+        segments = dict(reversed(self._segments.all().items()))
+        gap = max(min(self._span // 4, DAY), HOUR)
+        ages = clock.ages((each.time for each in segments.values()), gap)
+        return [number for number, own in zip(segments, ages, strict=True) if own > age]
+
+    def _overflow(self, *, flows: bool) -> list[int]:
+        """The segments that must make room. Flows and protocol rows are bounded separately."""
+        sizes = {n: e.rows for n, e in self._segments.all().items() if (e.log == CONN) == flows}
+        leaving, rows = [], sum(sizes.values())
+        for number in sorted(sizes) if rows > self._most else ():
+            if rows > (1 - _ROOM) * self._most:
+                leaving.append(number)
+                rows -= sizes[number]
+        return leaving
+
+    def _is_over(self, age: int) -> bool:
+        return any((self._overflow(flows=True), self._overflow(flows=False), self._older_than(age)))
 
     @property
     def can_slide(self) -> bool:
-        oldest = self.now - self._span
-        return any(lots.full or lots.before(oldest) for lots in (self._flows, self._names))
+        return self._is_over(self._span)
 
     @property
     def must_slide(self) -> bool:
-        overdue = self._flows.before(self.now - self._span - min(DAY, self._span // 4))
-        return self._flows.full or self._names.full or bool(overdue)
+        return self._is_over(self._span + min(DAY, self._span // 4))
 
     def slide(self) -> None:
-        """Give up the oldest lots. Every row in the window has to have been judged."""
-        left: dict[int, int] = {}
-        for lots, noun in (self._flows, "flow"), (self._names, "DNS, TLS and HTTP row"):
-            left |= {lot: lots.drop(lot) for lot in lots.before(self.now - self._span)}
-            if crowded_out := lots.make_room():
-                left |= crowded_out
+        """Give up the oldest segments. Every row in the window has to have been analysed."""
+        left = {n: self._segments.drop(n).time for n in self._older_than(self._span)}
+        for flows, noun in (True, "flow"), (False, "protocol row"):
+            if leaving := self._overflow(flows=flows):
+                left |= {number: self._segments.drop(number).time for number in leaving}
                 log.warning(
                     "The window is full at %s, and holds only the last %s of them. "
                     "Slower attacks may be missed; raise --max-flows if memory allows.",
                     words.count(self._most, noun),
-                    words.span(max(self.now - left[max(crowded_out)], 0) / SECOND),
+                    words.span(max(self.now - left[leaving[-1]], 0) / SECOND),
                 )
-        self._blocks.drop(left)
-        lost = min(max(self._marks.lost or -_NEVER, *left.values()), self.now)
-        self._shelf["marks"] = replace(self._marks, lost=lost, fresh=_NEVER)
+        self._flows.drop(left)
+        # Rows from the future had a wrong clock, and their leaving says nothing of the others.
+        latest = self.now + min(DAY, self._span // 4)
+        times = [t for t in (self._marks.lost, *left.values()) if t is not None and t <= latest]
+        lost = min(max(times), self.now) if times else self._marks.lost
+        self._store["marks"] = replace(self._marks, lost=lost, fresh=_NEVER)
 
 
-def _of_lot(rows: pl.DataFrame, lot: int) -> pl.DataFrame:
-    return rows.with_columns(lot=pl.lit(lot, pl.UInt32))
+def _numbered(rows: pl.DataFrame, segment: int) -> pl.DataFrame:
+    return rows.with_columns(segment=pl.lit(segment, pl.UInt32))

@@ -1,4 +1,4 @@
-"""Blocks of flows on Spark: a partition for each."""
+"""Tables on Spark: a partition for each block."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 from pyspark import RDD
 
-from flowtactic.engines.blocks import Result
+from flowtactic.engines.blocks import FEED, Result, Table, stage_of
 from flowtactic.engines.cuts import SECOND_OF
-from flowtactic.engines.engine import Numbering
+from flowtactic.engines.feeds import Numbering, as_batch
 from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.shares import Account, Batch, Place, with_columns_of
 from flowtactic.progress import Progress
-from flowtactic.readers.duplicates import drop_repeats
+from flowtactic.readers.duplicates import without_repeats
 from flowtactic.readers.stats import IngestStats
-from flowtactic.schema import SECOND
+from flowtactic.schema import FLOW
 
 # PySpark's shuffle holds up to a thousand items in memory, whatever their size.
 _PIECE_ROWS = 16_384
@@ -26,16 +26,14 @@ Piece = tuple[int, bytes]
 
 
 @dataclass(frozen=True)
-class SparkBlocks:
+class SparkTable(Table):
+    log: str
     # Made anew from the shuffle's files in each pass.
-    tables: "RDD[pl.DataFrame]"
-    stats: IngestStats
-    origin: int
+    blocks: "RDD[pl.DataFrame]"
     progress: Progress
 
     def map(self, step: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
-        stage = "Going through the flows"
-        return jobs.results(self.tables, partial(map, step), stage, self.progress)
+        return jobs.results(self.blocks, partial(map, step), stage_of(self.log), self.progress)
 
 
 @dataclass(frozen=True)
@@ -57,20 +55,15 @@ class _Cutter:
             flows = flows.drop_nulls("ts")
         seconds = flows.select(SECOND_OF).to_series().to_numpy()
         blocks = pl.Series(np.searchsorted(self.starts, seconds, "right") - 1)
-        for (block,), own in flows.group_by(blocks):
-            for start in range(0, own.height, _PIECE_ROWS):
-                yield block, (row + start, jobs.pack(own.slice(start, _PIECE_ROWS)))
+        yield from _pieces(flows, blocks, row)
 
 
-def cut(
-    batches: "RDD[Batch]",
-    accounts: list[Account],
-    starts: list[int],
-    numbering: Numbering,
-    stats: IngestStats,
-    progress: Progress,
-) -> SparkBlocks:
-    """Shuffle the flows into their blocks, and count the repeats."""
+def by_time(
+    batches: "RDD[Batch]", accounts: list[Account], starts: list[int], numbering: Numbering
+) -> "RDD[pl.DataFrame]":
+    """Shuffle the flows into their blocks."""
+    if not any(each.rows for each in accounts):
+        return jobs.spread(batches.context, [as_batch(FLOW.to_frame())])
     before = np.cumsum([0, *(each.rows for each in accounts)]).tolist()
     untimed = [(each.place, row) for each in accounts for row in each.timeless]
     cutter = _Cutter(
@@ -82,10 +75,33 @@ def cut(
     empties = (numbering(each.columns, 0) for each in accounts if each.rows)
     columns = with_columns_of(pl.DataFrame(), empties)
     pieces = batches.flatMap(cutter).partitionBy(len(starts) + len(untimed), int)
-    rows = pieces.mapPartitions(partial(_joined, columns))
-    stats.duplicates = sum(jobs.results(rows, partial(map, _repeats), "Sorting", progress))
-    origin = starts[0] * SECOND if starts else 0
-    return SparkBlocks(rows.map(drop_repeats), stats, origin, progress)
+    return pieces.mapPartitions(partial(_joined, columns))
+
+
+def by_hash(batches: "RDD[Batch]", blocks: int) -> "RDD[pl.DataFrame]":
+    """Shuffle protocol rows into blocks of even size, in which equal rows meet."""
+
+    def pieces(batch: Batch) -> Iterator[tuple[int, Piece]]:
+        rows = jobs.unpack(batch.data)
+        return _pieces(rows, rows.drop(FEED).hash_rows() % blocks, batch.row)
+
+    shuffled = batches.flatMap(pieces).partitionBy(blocks, int)
+    return shuffled.mapPartitions(partial(_joined, pl.DataFrame()))
+
+
+def as_table(
+    log: str, blocks: "RDD[pl.DataFrame]", stats: IngestStats, progress: Progress
+) -> Table:
+    """Counting the repeats runs the shuffle, after which the batches can be released."""
+    repeats = jobs.results(blocks, partial(map, partial(_repeats, log)), "Sorting", progress)
+    stats.count_repeats(log, sum(repeats))
+    return SparkTable(log, blocks.map(partial(without_repeats, log)), progress)
+
+
+def _pieces(rows: pl.DataFrame, blocks: pl.Series, row: int) -> Iterator[tuple[int, Piece]]:
+    for (block,), own in rows.group_by(blocks):
+        for start in range(0, own.height, _PIECE_ROWS):
+            yield block, (row + start, jobs.pack(own.slice(start, _PIECE_ROWS)))
 
 
 def _joined(columns: pl.DataFrame, pieces: Iterable[tuple[int, Piece]]) -> Iterator[pl.DataFrame]:
@@ -93,5 +109,5 @@ def _joined(columns: pl.DataFrame, pieces: Iterable[tuple[int, Piece]]) -> Itera
         yield with_columns_of(columns, (jobs.unpack(data) for _, data in ordered)).rechunk()
 
 
-def _repeats(rows: pl.DataFrame) -> int:
-    return rows.height - drop_repeats(rows).height
+def _repeats(log: str, rows: pl.DataFrame) -> int:
+    return rows.height - without_repeats(log, rows).height

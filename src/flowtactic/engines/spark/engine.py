@@ -1,5 +1,6 @@
 """The Spark engine: read, count the flows of each second, and shuffle them into blocks."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,14 +9,16 @@ import polars as pl
 from pyspark.sql import SparkSession
 
 from flowtactic.engines import cuts, local
-from flowtactic.engines.blocks import Blocks
-from flowtactic.engines.engine import Feed, Input, Numbering, unnumbered
+from flowtactic.engines.blocks import Blocks, ProtocolTable
+from flowtactic.engines.feeds import Feed, Input, Numbering, unnumbered
 from flowtactic.engines.spark import blocks, jobs
 from flowtactic.engines.spark.failures import plain_errors
 from flowtactic.engines.spark.reading import Reading
+from flowtactic.logs import CONN
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import IngestStats
+from flowtactic.schema import SECOND
 
 # With fewer flows than this, a task's fixed cost outweighs its work.
 _LEAST_BLOCK_ROWS = 100_000
@@ -35,18 +38,23 @@ class Spark:
         progress: Progress = no_progress,
     ) -> Blocks:
         with self._read(feeds, request, strict, progress) as reading:
-            assert reading.seconds is not None
-            starts = cuts.block_starts(reading.seconds, self._block_rows(reading.stats.flows))
-            return blocks.cut(
-                reading.batches(), reading.accounts, starts, numbering, reading.stats, progress
+            stats, seconds, logs = reading.stats, reading.seconds, {}
+            starts = (
+                [] if seconds is None else cuts.block_starts(seconds, self._block_rows(stats.flows))
             )
+            flows = blocks.by_time(reading.batches(CONN), reading.accounts, starts, numbering)
+            for log, rows in sorted(sum((each.logs for each in stats.files), Counter()).items()):
+                shuffled = blocks.by_hash(reading.batches(log), -(-rows // self._block_rows(rows)))
+                logs[log] = ProtocolTable(blocks.as_table(log, shuffled, stats, progress))
+            origin = starts[0] * SECOND if starts else 0
+            return Blocks(blocks.as_table(CONN, flows, stats, progress), logs, stats, origin)
 
     def collect(
         self, inputs: Sequence[Input], request: Request, progress: Progress = no_progress
     ) -> tuple[pl.DataFrame, IngestStats]:
         """Every row, with its repeats, for a study that needs them all in one place."""
         with self._read([Feed(inputs)], request, False, progress) as reading:
-            batches = sorted(jobs.results(reading.batches(), list, "Collecting", progress))
+            batches = sorted(jobs.results(reading.batches(CONN), list, "Collecting", progress))
         rows = pl.concat((jobs.unpack(each.data) for each in batches), how="diagonal_relaxed")
         return rows.drop("still_open"), reading.stats
 

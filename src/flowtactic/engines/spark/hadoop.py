@@ -1,7 +1,9 @@
 """Files that only Java can open: listing them, and bringing their bytes to the executors."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +14,7 @@ from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from flowtactic.engines.spark.failures import plain_errors
 from flowtactic.engines.spark.jobs import pack
 from flowtactic.errors import FlowtacticError, InputError
-from flowtactic.readers.sources import is_passed_over
+from flowtactic.readers import file_names
 from flowtactic.readers.stats import FileStats, IngestStats
 
 if TYPE_CHECKING:
@@ -36,10 +38,8 @@ class Remote:
 
 
 class Hadoop:
-    def __init__(self, session: SparkSession) -> None:
-        self.session = session
-        # Whether a listing passed over one of Zeek's other logs.
-        self.met_other_logs = False
+    def __init__(self, session: SparkSession, *, protocol_logs: bool) -> None:
+        self.session, self._protocol_logs = session, protocol_logs
         java: Any = session.sparkContext._jvm
         self._path = java.org.apache.hadoop.fs.Path
         self._settings = session.sparkContext._jsc.hadoopConfiguration()
@@ -49,7 +49,26 @@ class Hadoop:
         default = self._settings.get("fs.defaultFS")
         return bool(re.match(r"[A-Za-z][\w+.-]+:/", name)) or not default.startswith("file:")
 
-    def find(self, name: str, stats: IngestStats) -> list[Remote]:
+    def find(self, names: Iterable[str], stats: IngestStats) -> list[Remote]:
+        files = [file for name in dict.fromkeys(names) for file in self._find(name, stats)]
+        return [*files, *self._of_same_rotation(files)] if self._protocol_logs else files
+
+    def _of_same_rotation(self, files: list[Remote]) -> Iterator[Remote]:
+        """The protocol logs beside the conn logs that a URL or a pattern named."""
+        folders: dict[str, list[str]] = defaultdict(list)
+        for folder, _, name in (file.url.rpartition("/") for file in files):
+            folders[folder].append(name)
+        for folder, names in folders.items():
+            # The right to read a file need not extend to listing its folder.
+            with suppress(FlowtacticError), plain_errors():
+                path = self._path(f"{folder}/")
+                listed = path.getFileSystem(self._settings).listStatus(path)
+                sizes = {e.getPath().getName(): e.getLen() for e in listed if e.isFile()}
+                for name in file_names.of_same_rotation(names, sorted(sizes.keys() - names)):
+                    url = f"{folder}/{name}"
+                    yield Remote(url, FileStats(url, named=False), sizes[name])
+
+    def _find(self, name: str, stats: IngestStats) -> list[Remote]:
         stats.inputs.append(name)
         try:
             with plain_errors():
@@ -71,9 +90,10 @@ class Hadoop:
         for url, status in sorted(by_url.items()):
             name = url.rpartition("/")[2]
             # Spark hides names with an underscore, such as _SUCCESS.
-            if is_passed_over(name) or name.startswith("_"):
+            if file_names.is_ignored(name, protocol_logs=self._protocol_logs) or name.startswith(
+                "_"
+            ):
                 stats.passed_over += 1
-                self.met_other_logs |= not name.startswith((".", "_"))
             elif status.isDirectory():
                 yield from self._walk(system, system.listStatus(status.getPath()), stats)
             else:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,15 +14,14 @@ import polars as pl
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
-from flowtactic.engines.engine import Input
+from flowtactic.engines.feeds import Input
 from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.hadoop import LARGEST_WHOLE, Hadoop, Remote, packed_rows
 from flowtactic.engines.spark.shares import Place, Share, TablePart
 from flowtactic.errors import InputError
 from flowtactic.readers import formats, parts
 from flowtactic.readers.parts import Passage, TextPart
-from flowtactic.readers.request import Request
-from flowtactic.readers.sources import Source, find_sources
+from flowtactic.readers.sources import Reader, Source, find_sources
 from flowtactic.readers.stats import FileStats, IngestStats
 from flowtactic.readers.tables import parquet
 
@@ -49,25 +48,25 @@ class Division:
     # By the `file` of a place.
     entries: list[FileStats] = field(default_factory=list)
     shares: list["RDD[Share]"] = field(default_factory=list)
-    # Whether there are logs beside the flows that the driver has no way to open.
-    remote_neighbours: bool = False
 
-    def divide(self, inputs: Sequence[Input]) -> None:
-        hadoop = Hadoop(self.session)
+    def divide(self, inputs: Sequence[Input], *, protocol_logs: bool) -> None:
+        hadoop = Hadoop(self.session, protocol_logs=protocol_logs)
         for table in (each for each in inputs if isinstance(each, pl.DataFrame | DataFrame)):
             self._table(table, self._enter(FileStats("the table", named=True)))
-        names = (os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike))
-        files: list[Source | Remote] = []
-        for name in dict.fromkeys(names):
+        names = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
+        for name in names:
             if name == "-" or Path(name).is_fifo():
                 raise InputError(f"{name}: executors cannot read a pipe; save it as a file first")
-            files += (hadoop.find if hadoop.holds(name) else find_sources)(name, self.stats)
+        paths = [name for name in names if not hadoop.holds(name)]
+        files: list[Source | Remote] = [
+            *find_sources(paths, self.stats, protocol_logs=protocol_logs),
+            *hadoop.find(filter(hadoop.holds, names), self.stats),
+        ]
         size = self._share_bytes(sum(each.size + _OPENING for each in files))
         placed = [(self._enter(each.entry), each) for each in files]
         self._mounted([(place, each) for place, each in placed if isinstance(each, Source)], size)
         self._remote(hadoop, {at: each for at, each in placed if isinstance(each, Remote)}, size)
         self.stats.files += self.entries
-        self.remote_neighbours = hadoop.met_other_logs
 
     def _enter(self, entry: FileStats) -> Place:
         self.entries.append(entry)
@@ -173,9 +172,7 @@ def _slice(path: Path, start: int, rows: int) -> pl.LazyFrame:
     return _scan(path).slice(start, rows)
 
 
-def _share(
-    place: Place, entry: FileStats, reader: Callable[[FileStats, Request], Iterator[pl.DataFrame]]
-) -> Share:
+def _share(place: Place, entry: FileStats, reader: Reader) -> Share:
     return Share(place, [Source(reader, FileStats(entry.name, entry.named))])
 
 

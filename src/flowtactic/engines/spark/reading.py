@@ -1,6 +1,5 @@
 """Reading on the executors, and adding their accounts up to the stats of one machine."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,17 +10,16 @@ import polars as pl
 from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
-from flowtactic.engines.blocks import Blocks, Derived
-from flowtactic.engines.engine import Change, Feed, as_batch
+from flowtactic.engines.blocks import Blocks, Change, Changed, Table
+from flowtactic.engines.feeds import Feed, as_batch
 from flowtactic.engines.spark import jobs
-from flowtactic.engines.spark.blocks import SparkBlocks
+from flowtactic.engines.spark.blocks import SparkTable
 from flowtactic.engines.spark.inputs import Division
 from flowtactic.engines.spark.shares import Account, Batch, Intake, Place, add_seconds
 from flowtactic.progress import Progress
+from flowtactic.readers.columns import as_conn
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import FileStats, IngestStats, refuse_faults
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,19 +37,17 @@ class Reading:
 
     def add(self, feed: Feed) -> None:
         number, intake = len(self.stored), Intake(self.request, feed.change, feed.count)
-        if isinstance(feed.source, Derived):
-            accounts = read = self._store([_again(feed.source, number, intake)])
+        if isinstance(feed.source, Blocks):
+            accounts = read = self._store([_again(feed.source.flows, number, intake)])
         else:
             division = Division(self.session, number)
-            division.divide(feed.source)
+            division.divide(feed.source, protocol_logs=self.request.protocol_logs)
             read = self._store([each.mapPartitions(intake.read) for each in division.shares])
             accounts = list(_settle(read, division.entries))
             if self.strict:
                 refuse_faults(division.entries)
-            division.stats.close(strict=self.strict, neighbours=self.request.neighbours)
+            division.stats.close(strict=self.strict, flowless=self.request.flowless)
             self.stats.add(division.stats)
-            if self.request.neighbours and division.remote_neighbours:
-                log.warning("DNS, TLS and HTTP logs are read only from mounted paths, not URLs.")
         counts = Counter[str]()
         for account in accounts:
             counts.update(account.counts)
@@ -79,10 +75,10 @@ class Reading:
                 if account.place in used:
                     self.seconds = add_seconds(self.seconds, account.seconds)
 
-    def batches(self) -> "RDD[Batch]":
+    def batches(self, log: str) -> "RDD[Batch]":
         used = {account.place for account in self.accounts}
         everything = self.session.sparkContext.union(self.stored)
-        return everything.mapPartitions(partial(_batches, used))
+        return everything.mapPartitions(partial(_batches, log, used))
 
     def release(self) -> None:
         for each in self.stored:
@@ -93,8 +89,9 @@ def _accounts(items: Iterable[Batch | Account]) -> Iterator[Account]:
     return (each for each in items if isinstance(each, Account))
 
 
-def _batches(used: set[Place], items: Iterable[Batch | Account]) -> Iterator[Batch]:
-    return (each for each in items if isinstance(each, Batch) and each.place in used)
+def _batches(log: str, used: set[Place], items: Iterable[Batch | Account]) -> Iterator[Batch]:
+    batches = (each for each in items if isinstance(each, Batch))
+    return (each for each in batches if each.log == log and each.place in used)
 
 
 def _settle(accounts: list[Account], entries: list[FileStats]) -> Iterator[Account]:
@@ -115,20 +112,19 @@ def _settle(accounts: list[Account], entries: list[FileStats]) -> Iterator[Accou
                 break
 
 
-def _again(derived: Derived, feed: int, intake: Intake) -> "RDD[Batch | Account]":
+def _again(flows: Table, feed: int, intake: Intake) -> "RDD[Batch | Account]":
     """Blocks as batches, without their leaving the executors."""
-    blocks: Blocks = derived
     changes: list[Change] = []
-    while isinstance(blocks, Derived):
-        changes.insert(0, blocks.change)
-        blocks = blocks.base
-    assert isinstance(blocks, SparkBlocks)
+    while isinstance(flows, Changed):
+        changes.insert(0, flows.change)
+        flows = flows.base
+    assert isinstance(flows, SparkTable)
 
     def take(number: int, tables: Iterable[pl.DataFrame]) -> Iterator[Batch | Account]:
         for change in changes:
             tables = filter(len, map(change, tables))
         account = Account(Place(feed, number))
-        yield from intake.take(map(as_batch, tables), account)
+        yield from intake.take(as_conn(map(as_batch, tables)), account)
         yield account
 
-    return blocks.tables.mapPartitionsWithIndex(take)
+    return flows.blocks.mapPartitionsWithIndex(take)

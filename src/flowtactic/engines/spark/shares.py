@@ -8,8 +8,10 @@ from typing import NamedTuple
 import polars as pl
 
 from flowtactic.engines import cuts
-from flowtactic.engines.engine import Change
+from flowtactic.engines.blocks import FEED, Change
 from flowtactic.engines.spark.jobs import pack
+from flowtactic.logs import CONN
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.load import read_sources
 from flowtactic.readers.parts import TextPart
 from flowtactic.readers.request import Request
@@ -38,15 +40,16 @@ class TablePart:
     rows: Callable[[], pl.LazyFrame]
     height: int = 0
 
-    def __call__(self, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
-        for rows in parquet.from_table(self.rows(), entry, request):
+    def __call__(self, entry: FileStats, request: Request) -> Iterator[Rows]:
+        for log, rows in parquet.from_table(self.rows(), entry, request):
             self.height += rows.height
-            yield rows
+            yield log, rows
 
 
 class Batch(NamedTuple):
     place: Place
-    # How many rows of its share precede it.
+    log: str
+    # How many flows of its share precede it.
     row: int
     data: bytes
 
@@ -94,9 +97,14 @@ class Intake:
             account.ended = isinstance(part, TextPart) and part.ended
             yield account
 
-    def take(self, batches: Iterable[pl.DataFrame], account: Account) -> Iterator[Batch]:
-        for batch in map(self.change, batches):
-            yield Batch(account.place, account.rows, pack(batch))
+    def take(self, batches: Iterable[Rows], account: Account) -> Iterator[Batch]:
+        for log, rows in batches:
+            if log != CONN:
+                feed = pl.lit(account.place.feed, pl.UInt32).alias(FEED)
+                yield Batch(account.place, log, account.rows, pack(rows.with_columns(feed)))
+                continue
+            batch = self.change(rows)
+            yield Batch(account.place, log, account.rows, pack(batch))
             account.timeless += [account.rows] if batch["ts"].has_nulls() else []
             account.rows += batch.height
             account.columns = with_columns_of(account.columns, [batch.clear()])

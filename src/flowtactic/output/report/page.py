@@ -89,7 +89,7 @@ def _remarks(entry: FileStats) -> str:
     remarks += [f"line {line}: {cause}" for line, cause in entry.faults]
     skipped = {"other log row": entry.other_rows, **entry.skipped}
     remarks += [f"{words.count(n, noun)} skipped" for noun, n in skipped.items() if n]
-    return "; ".join(filter(None, remarks)) or ("" if entry.flows else "no rows")
+    return "; ".join(filter(None, remarks)) or ("" if entry.used else "no rows")
 
 
 def _suppressions(suppressed: Sequence[Suppressed]) -> Table:

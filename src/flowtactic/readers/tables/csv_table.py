@@ -9,8 +9,10 @@ from typing import NamedTuple
 import polars as pl
 
 from flowtactic.errors import InputError
+from flowtactic.logs import CONN
 from flowtactic.readers import columns
 from flowtactic.readers.chunks import Chunk
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.delimited import Layout, parse_rows
 from flowtactic.readers.request import Request, TableMapping
 from flowtactic.readers.stats import FileStats
@@ -74,7 +76,7 @@ def _find_header(head: bytes, mapping: TableMapping) -> _Header | None:
     return best or widest
 
 
-def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
+def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[Rows]:
     chunks = iter(chunks)
     first = next(chunks)
     if not (header := _find_header(first.data, request.mapping)):
@@ -94,7 +96,7 @@ def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterato
             rows = _undo_spreadsheet(parse_rows(chunk, layout), header.separator)
             if chunk.first_line == body.first_line and _counts_days(rows):
                 entry.note = _DAYS_NOTE
-            yield plan.finish(rows, entry)
+            yield CONN, plan.finish(rows, entry)
 
 
 def _counts_days(rows: pl.DataFrame) -> bool:

@@ -9,6 +9,8 @@ from typing import IO
 import polars as pl
 
 from flowtactic.errors import InputError
+from flowtactic.logs import CONN
+from flowtactic.readers.columns import Rows
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables.layouts import plan_for
@@ -19,7 +21,7 @@ SLICE_ROWS = 500_000
 _TEMPORAL = {"ts": pl.Datetime, "duration": pl.Duration}
 
 
-def read(stream: BufferedReader, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
+def read(stream: BufferedReader, entry: FileStats, request: Request) -> Iterator[Rows]:
     if stream.seekable():
         yield from _read_file(stream, entry, request)
         return
@@ -29,12 +31,12 @@ def read(stream: BufferedReader, entry: FileStats, request: Request) -> Iterator
         yield from _read_file(spool, entry, request)
 
 
-def _read_file(file: IO[bytes], entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
+def _read_file(file: IO[bytes], entry: FileStats, request: Request) -> Iterator[Rows]:
     file.seek(0)
     yield from from_table(pl.scan_parquet(file), entry, request)
 
 
-def from_table(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
+def from_table(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator[Rows]:
     try:
         yield from _slices(table, entry, request)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -44,7 +46,7 @@ def from_table(table: pl.LazyFrame, entry: FileStats, request: Request) -> Itera
         ) from error
 
 
-def _slices(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator[pl.DataFrame]:
+def _slices(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator[Rows]:
     if isinstance(table.collect_schema().get("id"), pl.Struct):
         table = table.unnest("id", separator=".")
     plan = plan_for(table.collect_schema().names(), request)
@@ -59,7 +61,7 @@ def _slices(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator
         if not _is_usable(name, kind)
     )
     for start in range(0, height, SLICE_ROWS):
-        yield plan.finish(table.slice(start, SLICE_ROWS).collect(), entry)
+        yield CONN, plan.finish(table.slice(start, SLICE_ROWS).collect(), entry)
 
 
 def _is_usable(name: str, kind: pl.DataType) -> bool:

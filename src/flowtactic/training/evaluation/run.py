@@ -9,7 +9,6 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.addresses import Network
-from flowtactic.engines import pipeline
 from flowtactic.errors import InputError
 from flowtactic.models import boosted
 from flowtactic.models.classifier import Classifier
@@ -19,7 +18,7 @@ from flowtactic.signals.direction import INBOUND
 from flowtactic.training import splits, trainer
 from flowtactic.training.evaluation import audit, scores
 from flowtactic.training.evaluation.delay import first_alert
-from flowtactic.training.evaluation.detector import Detector, held_names
+from flowtactic.training.evaluation.detector import Detector
 from flowtactic.training.evaluation.outcome import Evaluator, Outcome
 from flowtactic.training.evaluation.result import Evaluation
 from flowtactic.training.examples import METADATA, examples
@@ -44,7 +43,7 @@ def of_model(
     flows: Labelled, model: Model, home_net: Sequence[Network], progress: Progress
 ) -> Evaluation:
     progress("Testing", None)
-    test = _test(flows, Detector(model, home_net, held_names(flows.blocks.stats)))
+    test = _test(flows, Detector(model, home_net))
     rows = examples(flows, Recipe().feature_names(flows), home_net, _AUDITED_ROWS)
     leaks = [
         *audit.trained_on(flows, model.manifest.sources),
@@ -78,12 +77,11 @@ def of_recipe(
         data = trainer.prepare(earlier, recipe, home_net)
         model = trainer.fit(data, recipe)
         trainer.warn_of_too_few(model)
-        detector, stats = Detector(model, home_net), flows.blocks.stats
-        if kind != "network":
-            detector = replace(detector, names=held_names(stats))
+        detector = Detector(model, home_net)
+        if kind == "network":
+            detector = detector.of_input(number)
+        else:
             detector = detector.since(later.flow_counts.select(pl.min("clock")).item())
-        elif path := flows.paths[number]:
-            detector = replace(detector, names=held_names(stats, path))
         tests.append(_test(later, detector, _tree(data, recipe)))
         fitted.append(data.fitting)
         held_out.append(examples(later, recipe.feature_names(flows), home_net, _AUDITED_ROWS))
@@ -117,7 +115,6 @@ def _test(flows: Labelled, detector: Detector, tree: Model | None = None) -> _Te
     if not flows.has_addresses:
         return _Test(Outcome.total(list(flows.blocks.map(evaluator.evaluate))))
     found = detector.run(flows.blocks, whole=True)
-    pipeline.check_home(found.traffic)
     inbound = found.traffic.channels.filter(INBOUND)["channel"]
     evaluator = replace(
         evaluator, classifier=found.scorer.classifier, scorer=found.scorer, inbound=inbound

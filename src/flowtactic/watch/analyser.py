@@ -9,12 +9,12 @@ import polars as pl
 from flowtactic.addresses import Network
 from flowtactic.config.settings import Config
 from flowtactic.engines import pipeline
+from flowtactic.engines.blocks import Blocks
 from flowtactic.forecast import warnings
 from flowtactic.forecast.model import Forecaster
 from flowtactic.incidents.incident import Incident
 from flowtactic.models.model import Model
 from flowtactic.schema import TIME
-from flowtactic.watch.blocks import LiveBlocks
 from flowtactic.watch.clock import END
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -23,7 +23,7 @@ _LATENESS = timedelta(minutes=10)
 
 
 @dataclass
-class Judge:
+class Analyser:
     home_net: tuple[Network, ...]
     model: Model
     config: Config
@@ -31,16 +31,13 @@ class Judge:
     # The log's time at the last forecast.
     _forecast_at: int | None = None
 
-    def incidents(self, blocks: LiveBlocks, name_rows: Iterable[pl.DataFrame]) -> list[Incident]:
+    def incidents(self, blocks: Blocks) -> list[Incident]:
         """Graded and most urgent first. Suppression comes later, when they have their final ids."""
-        traffic = pipeline.measure(blocks.totals(), self.home_net, self.model)
-        pipeline.check_home(traffic)
-        names = pipeline.names_in(name_rows, traffic, self.home_net, self.model)
-        found = pipeline.conclude(blocks, traffic, self.model, names, self.config.suppress)
+        found = pipeline.run(blocks, self.home_net, self.model, rules=self.config.suppress)
         return sorted(map(self.config.graded, found), key=lambda each: each.urgency)
 
     def early_warnings(
-        self, blocks: LiveBlocks, now: int, said: Iterable[Incident]
+        self, blocks: Blocks, now: int, raised: Iterable[Incident]
     ) -> list[Incident]:
         """Those that have come due since the last call."""
         if not (forecaster := self.forecaster):
@@ -52,7 +49,7 @@ class Judge:
         self._forecast_at = now
         flows = pl.concat(blocks.map(lambda block: block.filter(needed)))
         due = warnings.early_warnings(forecaster, flows, since=since) if flows.height else []
-        earlier = {each.id: each for each in said if each.behaviour == warnings.BEHAVIOUR}
+        earlier = {each.id: each for each in raised if each.behaviour == warnings.BEHAVIOUR}
         new = [each for each in due if each.id not in earlier]
         kept = warnings.first_of_each([*earlier.values(), *new]) if new else []
         return [each for each in kept if each.id not in earlier]

@@ -1,1 +1,0 @@
-"""The neighbours of a conn log: Zeek's DNS, TLS and HTTP logs, which give names to addresses."""
