@@ -7,7 +7,6 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
-from numba.core.runtime.nrt import rtsys
 
 log = logging.getLogger(__name__)
 
@@ -20,25 +19,16 @@ def jit(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         try:
-            compiled = compiler(cache=True)(function)
+            return cast(Function, compiler(cache=True)(function))
         except RuntimeError:  # neither the package's folder nor the user's cache can be written
             return cast(Function, compiler()(function))
-        _load_quickly(getattr(compiled, "_cache", None), allocates=options.get("_nrt", True))
-        return cast(Function, compiled)
 
     return decorate
 
 
-def _load_quickly(stored: Any, *, allocates: bool) -> None:
-    """Numba sets up its whole compiler before it loads cached code, which costs 0.4 s a run."""
-
-    def load(signature: Any, context: Any) -> Any:
-        if allocates:
-            rtsys.initialize(context)
-        return stored._load_overload(signature, context)
-
-    if hasattr(stored, "_load_overload"):
-        stored.load_overload = load
+@jit()
+def warm_up() -> None:
+    """Numba sets itself up at the first call of any kernel, even one that is cached."""
 
 
 @cache
@@ -48,7 +38,8 @@ def _announce() -> None:
 
 class _Announcer(event.Listener):
     def on_start(self, event: Any) -> None:
-        if event.data["dispatcher"].py_func.__module__.startswith("flowtactic."):
+        module = event.data["dispatcher"].py_func.__module__
+        if module.startswith("flowtactic.") and module != __name__:
             _announce()
 
     def on_end(self, event: Any) -> None:

@@ -87,6 +87,7 @@ def detect(
 def _warmed(model: Model | None) -> Model:
     """Importing XGBoost and Numba takes half a second of one core, which reading leaves free."""
     import_module("flowtactic.arima.baseline")
+    import_module("flowtactic.kernels").warm_up()
     return model or load_model()
 
 

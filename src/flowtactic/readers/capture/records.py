@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flowtactic.kernels import Function, jit
+from flowtactic.kernels import jit
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
@@ -14,9 +14,7 @@ Records = NDArray[np.void]
 Record = Any
 
 
-def kernel(function: Function) -> Function:
-    # Kernels allocate nothing, and counting references to arrays would cost more than their work.
-    return jit(_nrt=False, forceinline=True)(function)
+kernel = jit(forceinline=True)
 
 
 def layout(**fields: Any) -> np.dtype[np.void]:
