@@ -149,6 +149,41 @@ start.start()
     assert (done.returncode, done.stderr) == (130, b"")
 
 
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("raise EOFError('cut')", "EOFError('cut')"),
+        ("raise __import__('typer').Abort", "Abort"),
+        ("raise __import__('polars').exceptions.PanicException('bad')", "PanicException('bad')"),
+        ("sys.exit(1)", "SystemExit(1)"),
+        ("sys.exit('gave up')", "gave up"),
+    ],
+)
+def test_a_crash_has_its_own_code_and_a_short_message(failure, cause):
+    script = f"""
+import sys
+from flowtactic.cli import main, start
+
+@main.app.command()
+def crash():
+    {failure}
+
+start.start()
+"""
+    command = [sys.executable, "-c", script, "crash"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 70
+    assert cause in done.stderr.partition("flowtactic crashed: ")[2]
+    assert "Traceback" not in done.stderr
+
+
+def test_the_program_keeps_1_for_fail_on_and_2_for_usage(log):
+    for severity, code in (("low", 1), ("grave", 2)):
+        command = [*PROGRAM, "detect", log, "--fail-on", severity]
+        assert subprocess.run(command, capture_output=True, check=False).returncode == code
+
+
 def test_no_output_replaces_an_input_behind_a_link_or_a_redirection(cli, log, tmp_path):
     for name in ("spool", "logs"):
         (tmp_path / name).mkdir()

@@ -8,27 +8,36 @@ import flowtactic
 from flowtactic import FlowtacticError, Recipe
 
 
+def test_an_unlabelled_second_input_after_benign_is_refused(cli, tmp_path):
+    a, b, labelled = (tmp_path / name for name in ("a", "b", "labelled"))
+    for path in (a, b):
+        office().drop("label", "label_tactic", strict=False).write_parquet(path)
+    intrusion(0, 3000).write_parquet(labelled)
+    code, _, messages = cli("train", labelled, "--benign", a, b, "-o", tmp_path / "m")
+    assert code == 2
+    assert "b has no labels" in messages
+    assert "put --benign before each input" in messages
+
+
 @pytest.mark.parametrize(
-    "line",
+    ("line", "notice"),
     [
-        "train labelled --benign a b -o m",
-        "train --benign=a b c -o m",
-        "forecast train labelled --background a b -o m",
-        "forecast train --background a b labelled -o m",
-        "study ensemble --benign a b --malicious c d --out m",
+        ("train labelled --benign a b", "labelled and b. Put --benign"),
+        ("train --benign=a b c", "b and c. Put --benign"),
+        ("train --benign a b", "b. Put --benign"),
+        ("forecast train labelled --background a b", "labelled and b. Put --background"),
+        ("forecast train --background a b labelled", "b and labelled. Put --background"),
     ],
 )
-def test_a_second_input_after_an_option_is_refused(cli, line, tmp_path, monkeypatch):
+def test_a_notice_says_which_inputs_count_as_labelled(cli, line, notice, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code, _, messages = cli(*line.split())
-    assert (code, "takes one input: put it before b too" in messages) == (2, True)
+    assert cli(*line.split(), "-o", "m")[2].startswith(f"Labelled: {notice}")
 
 
 def test_the_only_labelled_input_may_come_last(cli, tmp_path):
     office().write_parquet(usual := tmp_path / "usual.parquet")
     intrusion(0, 3000).write_parquet(labelled := tmp_path / "labelled.parquet")
-    code, _, messages = cli("train", "--benign", usual, labelled, "-o", tmp_path / "m")
-    assert (code, "labelled.parquet is read as an input of its own" in messages) == (0, True)
+    assert cli("train", "--benign", usual, labelled, "-o", tmp_path / "m")[0] == 0
 
 
 def test_the_ensemble_study_drops_no_named_input(cli, tmp_path):

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +32,12 @@ def present(document: "Document", report: Path | None = None, *, show: bool = Tr
         from flowtactic.output import document_text
 
         document_text.show(document, Console())
+
+
+def say_labelled(option: str, values: Sequence[str] | None, labelled: Sequence[str] | None) -> None:
+    """In `--benign a b`, b is a labelled input, which the user may not have meant."""
+    if values and labelled:
+        say(f"Labelled: {words.listing(labelled, 10)}. Put {option} before each other input.")
 
 
 class _Notices(logging.Handler):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from flowtactic.cli.console import progress_bar, say
+from flowtactic.cli.imports import import_xgboost, without_scikit_learn
 from flowtactic.cli.options import (
     Columns,
     ConfigFile,
@@ -75,7 +77,9 @@ def detect(
     if report and flows and report.resolve() == flows.resolve():
         raise OutputError(f"--report and --flows both name {report}")
     write_flows = _flow_writer(flows, Output.VERDICTS, used, engine) if flows else None
-    with progress_bar() as progress:
+    if own_model := model or forecast:
+        import_xgboost()
+    with progress_bar() as progress, nullcontext() if own_model else without_scikit_learn():
         found = detection.detect(
             inputs,
             home_net=home_net or (),

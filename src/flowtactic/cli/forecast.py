@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from flowtactic.cli.console import present, progress_bar, say
+from flowtactic.cli.console import present, progress_bar, say, say_labelled
+from flowtactic.cli.imports import import_xgboost
 from flowtactic.cli.options import (
     Columns,
     Inputs,
@@ -18,7 +19,6 @@ from flowtactic.cli.options import (
     Strict,
     table_mapping,
 )
-from flowtactic.cli.strays import check_strays
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import Output, StrPath, check_output, check_report
 from flowtactic.forecast.settings import Group, Learner, Span
@@ -84,10 +84,11 @@ def train(
     strict: Strict = False,
 ) -> None:
     """Learn from labelled flows, and score the forecaster on the last of them."""
+    import_xgboost()
     from flowtactic.api.forecasting import train_forecaster
     from flowtactic.training.forecasting.report import describe_training
 
-    check_strays(["--background"], inputs)
+    say_labelled("--background", background, inputs)
     used: list[StrPath] = [*inputs, *(background or ()), *filter(None, [label_file])]
     check_output(output, Output.MODEL, used)
     if report:
@@ -143,6 +144,7 @@ def predict(
     strict: Strict = False,
 ) -> None:
     """Print the risk of an attack over time."""
+    import_xgboost()
     from flowtactic.api.forecasting import predict_risk
     from flowtactic.output.risk_report import describe_risk
     from flowtactic.output.tables import writer_for

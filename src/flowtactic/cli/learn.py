@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from flowtactic.cli.console import present, progress_bar, say
+from flowtactic.cli.console import present, progress_bar, say, say_labelled
 from flowtactic.cli.options import (
     Columns,
     ConfigFile,
@@ -20,7 +20,6 @@ from flowtactic.cli.options import (
     table_mapping,
 )
 from flowtactic.cli.recipe import takes_recipe
-from flowtactic.cli.strays import check_strays
 from flowtactic.files import Output, check_output, check_report
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ def train(
     from flowtactic.api import learning
     from flowtactic.training.model_card import describe_model
 
-    check_strays(["--benign"], labelled or ())
+    say_labelled("--benign", benign, labelled)
     named = filter(None, [label_file, config, base])
     check_output(output, Output.MODEL, [*(labelled or []), *(benign or []), *named])
     with progress_bar() as progress:

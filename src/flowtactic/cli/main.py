@@ -56,7 +56,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
-        sys.exit(1)
+        raise
     except (FlowtacticError, OSError, MemoryError) as error:
         say(f"error: {str(error) or 'out of memory'}")
         sys.exit(2)

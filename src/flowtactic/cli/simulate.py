@@ -10,6 +10,7 @@ import typer
 from flowtactic import words
 from flowtactic.cli.console import progress_bar, say
 from flowtactic.cli.detect import Format, print_incidents
+from flowtactic.cli.imports import without_scikit_learn
 from flowtactic.cli.options import Report, Seed
 from flowtactic.files import Output, check_output, check_report
 
@@ -42,7 +43,7 @@ def demo(seed: Seed = 0, report: Report = None) -> None:
     with tempfile.TemporaryDirectory(prefix="flowtactic-") as folder:
         log = Path(folder, "simulated.log")
         _write(log, _FLOWS, seed)
-        with progress_bar() as progress:
+        with progress_bar() as progress, without_scikit_learn():
             found = detect(log, progress=progress)
     if report:
         from flowtactic.api.reporting import write_report

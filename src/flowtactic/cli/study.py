@@ -11,7 +11,6 @@ import typer
 from flowtactic import extras
 from flowtactic.cli.console import present, progress_bar, say
 from flowtactic.cli.options import Engine, Inputs, Master, Seed
-from flowtactic.cli.strays import check_strays
 from flowtactic.files import Output, StrPath, check_output
 
 if TYPE_CHECKING:
@@ -156,7 +155,6 @@ def ensemble(
     inputs, benign, malicious = inputs or [], benign or [], malicious or []
     if not (everything := [*inputs, *benign, *malicious]):
         raise typer.BadParameter("give a labelled table, or benign and malicious captures")
-    check_strays(["--benign", "--malicious"], inputs)
     for extra in ("lab", "deep"):
         extras.require(extra, "The ensemble study")
     from flowtactic.studies.ensemble.study import run

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from flowtactic.cli.console import say
+from flowtactic.cli.imports import import_xgboost
 from flowtactic.cli.options import ConfigFile, HomeNet, ModelFile
 from flowtactic.incidents.incident import Severity
 
@@ -70,6 +71,7 @@ def watch(
     The first run reads all the logs in the folder, and later runs go on from there. The file gets
     every severity. A change to the file of --config or --model needs no restart.
     """
+    import_xgboost()
     from flowtactic.api import watching
 
     with _stop_on_signal() as stop:
