@@ -1,4 +1,4 @@
-"""Forecasts with limits for many series of traffic, which an attack in them does not move.
+"""Forecasts and upper limits for many series of traffic, robust to the attacks in them.
 
 Series are on a log scale, so a limit is a factor. Only rises count.
 """
@@ -74,8 +74,8 @@ def _limits(errors: Array, active: NDArray[np.bool]) -> Array:
 def daily_season(values: Array, day: NDArray[np.int64], slot: NDArray[np.int64]) -> Array:
     """For each bin, the median at that time of day on the other days, less the overall median.
 
-    Leaving its own day out keeps an attack from explaining itself. A series whose changes the
-    time of day does not explain gets no season.
+    The bin's own day is left out, so that an attack does not enter its own season. A series
+    that the time of day does not explain gets no season.
     """
     calendar = np.full((len(values), day.max() + 1, slot.max() + 1), np.nan)
     calendar[:, day, slot] = values

@@ -276,8 +276,8 @@ def maximise(
 def forecast_steps(rows: Array, model: Array, levels: Array, d: int, limits: Array) -> Array:
     """One-step forecasts of each row.
 
-    A value that lies more than the limit above both its forecast and the row's level is not
-    believed. Without the second test, a quiet start would hold the forecast down for good.
+    A value that lies more than the limit above both its forecast and the row's level is
+    ignored as an outlier. Without the second test, a quiet start would keep the forecast low.
     """
     forecasts = np.empty(rows.shape)
     for row in range(len(rows)):

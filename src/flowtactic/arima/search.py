@@ -101,7 +101,7 @@ def _constant(values: Array) -> Fit | None:
 def select(values: ArrayLike) -> Fit:
     """Fit every order with p 0-4, d 0-1 and q 0-4, and return the fit with the lowest AIC.
 
-    Missing values (NaN) are closed up. A short series tries only orders with four points a term.
+    Missing values (NaN) are dropped. A short series tries only orders with four points a term.
 
     >>> walk = np.random.default_rng(0).normal(size=300).cumsum()
     >>> select(walk).order[1]

@@ -102,8 +102,8 @@ def callback(
     dead: bool = False,
 ) -> pl.DataFrame:
     _, times = timers(rng, np.array([start]), np.array([start + seconds]), period, jitter)
-    # Now and then the answer holds a task.
-    tasked = 1 + (rng.random(len(times)) < 0.03) * spread(rng, 8, 1, len(times))
+    # A few responses carry a task, and are larger.
+    task_factor = 1 + (rng.random(len(times)) < 0.03) * spread(rng, 8, 1, len(times))
     return connections(
         rng,
         times,
@@ -111,8 +111,8 @@ def callback(
         target,
         port,
         service=_SERVICES.get(port),
-        sent=(rng.integers(200, 1200) + rng.integers(12, size=len(times))) * tasked,
-        received=rng.integers(100, 2500) * tasked,
+        sent=(rng.integers(200, 1200) + rng.integers(12, size=len(times))) * task_factor,
+        received=rng.integers(100, 2500) * task_factor,
         duration=spread(rng, 0.3, 0.3, len(times)),
         outcome=rng.choice([Outcome.SILENT, Outcome.REFUSED]) if dead else Outcome.COMPLETE,
         tactics=(attack.COMMAND_AND_CONTROL,),
@@ -129,17 +129,17 @@ def remote_shell(
     port: int = 5552,
 ) -> pl.DataFrame:
     """A remote-access tool that holds a connection open, and makes another when it drops."""
-    held = seconds * rng.dirichlet(np.ones(rng.integers(1, 5)))
+    durations = seconds * rng.dirichlet(np.ones(rng.integers(1, 5)))
     return connections(
         rng,
-        start + held.cumsum() - held + 5 * np.arange(len(held)),
+        start + durations.cumsum() - durations + 5 * np.arange(len(durations)),
         source,
         target,
         port,
-        sent=held * spread(rng, 60, 1, len(held)) + 200,
-        received=held * spread(rng, 3, 1, len(held)) + 40,
-        duration=held,
-        outcome=rng.choice([Outcome.COMPLETE, Outcome.RESET], len(held)),
+        sent=durations * spread(rng, 60, 1, len(durations)) + 200,
+        received=durations * spread(rng, 3, 1, len(durations)) + 40,
+        duration=durations,
+        outcome=rng.choice([Outcome.COMPLETE, Outcome.RESET], len(durations)),
         tactics=(attack.COMMAND_AND_CONTROL,),
     )
 
@@ -172,17 +172,17 @@ def upload(
     rng: Generator, source: str, target: str, start: float, *, size: float = 4e8, port: int = 443
 ) -> pl.DataFrame:
     parts = size * rng.dirichlet(np.full(rng.integers(1, 7), 5))
-    held = parts / rng.uniform(5e5, 3e6)
+    durations = parts / rng.uniform(5e5, 3e6)
     return connections(
         rng,
-        start + held.cumsum() - held + 2 * np.arange(len(parts)),
+        start + durations.cumsum() - durations + 2 * np.arange(len(parts)),
         source,
         target,
         port,
         service=_SERVICES.get(port),
         sent=parts,
         received=4000 + parts / 2000,
-        duration=held,
+        duration=durations,
         tactics=(attack.EXFILTRATION,),
     )
 

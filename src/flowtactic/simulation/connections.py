@@ -62,21 +62,23 @@ def connections(
     """One labelled flow for each time, in epoch seconds. For ICMP, `port` is the message type."""
     starts = np.atleast_1d(np.asarray(times, np.float64))
     count = len(starts)
-    ports, ends, out, back = (
+    ports, outcomes, out, back = (
         np.broadcast_to(each, count).astype(np.int64) for each in (port, outcome, sent, received)
     )
     shapes, header = _SHAPES[proto]
     states, histories, orig_extra, resp_extra = zip(*shapes, strict=True)
-    spoke = (ends <= Outcome.RESET) | (ends == Outcome.MIDSTREAM)
-    out, back = out * (spoke | (proto != "tcp")), back * spoke
+    has_payload = (outcomes <= Outcome.RESET) | (outcomes == Outcome.MIDSTREAM)
+    out, back = out * (has_payload | (proto != "tcp")), back * has_payload
     segments_out, segments_back = -(-out // _SEGMENT), -(-back // _SEGMENT)
     acked = proto == "tcp"
-    orig_pkts = np.maximum(np.take(orig_extra, ends) + segments_out + acked * segments_back // 2, 1)
-    resp_pkts = np.take(resp_extra, ends) + segments_back + acked * segments_out // 2
-    held = np.where(spoke, duration, rng.uniform(1e-5, 1e-3, count)).round(6)
+    orig_pkts = np.maximum(
+        np.take(orig_extra, outcomes) + segments_out + acked * segments_back // 2, 1
+    )
+    resp_pkts = np.take(resp_extra, outcomes) + segments_back + acked * segments_out // 2
+    durations = np.where(has_payload, duration, rng.uniform(1e-5, 1e-3, count)).round(6)
     uids = _UID_LETTERS[rng.integers(len(_UID_LETTERS), size=(count, 18), dtype=np.uint8)]
     uids[:, 0] = ord("C")
-    several = pl.Series(orig_pkts + resp_pkts > 1)
+    multi_packet = pl.Series(orig_pkts + resp_pkts > 1)
     columns: dict[str, pl.Expr | pl.Series] = {
         "ts": pl.Series((starts * SECOND).astype(np.int64)).cast(TIME),
         "uid": pl.Series(uids.view("S18").ravel()),
@@ -85,14 +87,14 @@ def connections(
         "resp_h": pl.lit(target),
         "resp_p": pl.Series(ports * (proto != "icmp")),
         "proto": pl.lit(proto),
-        "service": pl.when(pl.Series((out > 0) & (ends != Outcome.MIDSTREAM))).then(
+        "service": pl.when(pl.Series((out > 0) & (outcomes != Outcome.MIDSTREAM))).then(
             pl.lit(service)
         ),
-        "duration": pl.when(several).then(pl.Series(held)),
-        "orig_bytes": pl.when(several).then(pl.Series(out)),
-        "resp_bytes": pl.when(several).then(pl.Series(back)),
-        "conn_state": pl.Series(states).gather(ends),
-        "history": pl.Series(histories, dtype=pl.String).gather(ends),
+        "duration": pl.when(multi_packet).then(pl.Series(durations)),
+        "orig_bytes": pl.when(multi_packet).then(pl.Series(out)),
+        "resp_bytes": pl.when(multi_packet).then(pl.Series(back)),
+        "conn_state": pl.Series(states).gather(outcomes),
+        "history": pl.Series(histories, dtype=pl.String).gather(outcomes),
         "missed_bytes": pl.lit(0),
         "orig_pkts": pl.Series(orig_pkts),
         "orig_ip_bytes": pl.Series(out + header * orig_pkts),
@@ -116,7 +118,7 @@ def spread(rng: Generator, median: ArrayLike, sigma: float, count: int) -> Float
 def timers(
     rng: Generator, since: Floats, until: Floats, period: ArrayLike, jitter: float = 0.0
 ) -> tuple[NDArray[np.int64], Floats]:
-    """The ticks of several timers, as each tick's timer and its time."""
+    """The ticks of multi_packet timers, as each tick's timer and its time."""
     periods = np.broadcast_to(period, len(since))
     ticks = np.maximum((until - since) // periods, 0).astype(np.int64)
     timer = np.repeat(np.arange(len(since)), ticks)

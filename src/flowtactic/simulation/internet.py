@@ -28,10 +28,10 @@ def visitors(rng: Generator, midnight: float, count: int) -> Iterator[pl.DataFra
         size = int(share * count) + 1
         people = size // 5 + 1
         person = (people * rng.random(size) ** 2).astype(np.int64)
-        came = (rng.normal(0.55, 0.2, people) % 1) * DAY_SECONDS * 0.95
+        arrivals = (rng.normal(0.55, 0.2, people) % 1) * DAY_SECONDS * 0.95
         yield connections(
             rng,
-            midnight + came[person] + np.minimum(spread(rng, 20, 2, size), 4000),
+            midnight + arrivals[person] + np.minimum(spread(rng, 20, 2, size), 4000),
             strangers(rng, people).gather(person),
             server,
             port,
@@ -46,7 +46,7 @@ def visitors(rng: Generator, midnight: float, count: int) -> Iterator[pl.DataFra
 def noise(
     rng: Generator, midnight: float, count: int, exposed: pl.Series
 ) -> Iterator[pl.DataFrame]:
-    """About `count` probes and guesses by strangers."""
+    """About `count` probes and password guesses from the internet."""
     for proto, share, favourites in (
         ("tcp", 0.7, _FAVOURITE_PORTS),
         ("udp", 0.07, [53, 123, 161, 389, 1900, 5060, 11211]),
@@ -55,19 +55,19 @@ def noise(
         size = int(share * count) + 1
         scanners = size // 4 + 1
         scanner = (scanners * rng.random(size) ** 3).astype(np.int64)
-        roaming = (rng.random(scanners) < 0.4)[scanner] & (proto != "icmp")
-        knocks = [Outcome.SILENT, Outcome.REFUSED, Outcome.HALF_OPEN]
+        any_port = (rng.random(scanners) < 0.4)[scanner] & (proto != "icmp")
+        outcomes = [Outcome.SILENT, Outcome.REFUSED, Outcome.HALF_OPEN]
         yield connections(
             rng,
             midnight + DAY_SECONDS * rng.random(size),
             strangers(rng, scanners).gather(scanner),
             exposed.gather(rng.integers(len(exposed), size=size)),
             np.where(
-                roaming, rng.integers(1, 65536, size), rng.choice(favourites, scanners)[scanner]
+                any_port, rng.integers(1, 65536, size), rng.choice(favourites, scanners)[scanner]
             ),
             proto=proto,
             sent=rng.integers(8, 400, size),
-            outcome=rng.choice(knocks, size, p=rng.dirichlet([6, 3, 0.4])),
+            outcome=rng.choice(outcomes, size, p=rng.dirichlet([6, 3, 0.4])),
             tactics=(attack.RECONNAISSANCE,),
         )
     for bot in strangers(rng, min(count // 200, 30)):

@@ -38,5 +38,5 @@ class Network:
         return cls(numbered("10.1", np.arange(hosts) + 9), sites)
 
     def popular(self, rng: Generator, count: int) -> NDArray[np.int64]:
-        """Places in `sites`, by Zipf's law."""
+        """Indices into `sites`, by Zipf's law."""
         return (len(self.sites) ** rng.random(count)).astype(np.int64) - 1

@@ -1,4 +1,4 @@
-"""A day of ordinary work: browsing, name lookups, timers, shares, backups and monitoring."""
+"""A day of ordinary work: browsing, name lookups, updaters, file shares, backups and monitoring."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Office:
 
     def routine(self) -> Iterator[pl.DataFrame]:
         """Everything but browsing."""
-        yield from self._upkeep()
+        yield from self._infrastructure()
         yield from self._agents()
         yield from self._shares()
         yield from self._monitoring()
@@ -49,13 +49,13 @@ class Office:
         """Exactly `count` flows: page loads, each a burst of lookups and fetches."""
         rng, hosts = self.rng, self.network.workstations
         pages = count // 12 + 1
-        keenness = rng.lognormal(0, 0.6, len(hosts))
-        reader = rng.choice(len(hosts), pages, p=keenness / keenness.sum())
-        opened = self._at_work(reader)
+        activity = rng.lognormal(0, 0.6, len(hosts))
+        user = rng.choice(len(hosts), pages, p=activity / activity.sum())
+        opened = self._at_work(user)
         # A page is spread over a few servers.
         sites = self.network.popular(rng, 3 * pages).reshape(pages, 3)
         page = rng.integers(pages, size=count)
-        times, source = opened[page] + rng.exponential(1.5, count), hosts.gather(reader[page])
+        times, source = opened[page] + rng.exponential(1.5, count), hosts.gather(user[page])
         target = self.network.sites.gather(sites[page, rng.integers(3, size=count)])
         kind = rng.choice(4, count, p=[0.38, 0.5, 0.05, 0.07])
         lookups = kind == 0
@@ -94,7 +94,7 @@ class Office:
         share = (self.rng.beta(2, 2, len(host)) + self.rng.integers(2, size=len(host))) / 2
         return self.arrives[host] + share * (self.leaves - self.arrives)[host]
 
-    def _upkeep(self) -> Iterator[pl.DataFrame]:
+    def _infrastructure(self) -> Iterator[pl.DataFrame]:
         rng, hosts = self.rng, self.network.workstations
         for period, target, port, service, sent, received in (
             (1024, self.network.sites[40], 123, "ntp", 48, 48),
@@ -190,15 +190,15 @@ class Office:
         )
 
     def _monitoring(self) -> Iterator[pl.DataFrame]:
-        watched = pl.Series(network.SERVERS)
-        since = np.full(len(watched), self.midnight)
+        monitored = pl.Series(network.SERVERS)
+        since = np.full(len(monitored), self.midnight)
         for port, proto, period, size in ((8, "icmp", 600, 56), (9100, "tcp", 900, 4000)):
             host, times = timers(self.rng, since, since + DAY_SECONDS, period)
             yield connections(
                 self.rng,
                 times,
                 network.MONITOR,
-                watched.gather(host),
+                monitored.gather(host),
                 port,
                 proto=proto,
                 service="http" if proto == "tcp" else None,

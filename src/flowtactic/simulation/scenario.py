@@ -15,9 +15,9 @@ from flowtactic.simulation.office import Office
 FIRST_MIDNIGHT = datetime(2025, 3, 3, tzinfo=UTC).timestamp()
 
 _HOUR = 3600
-_FLOWS_A_HOST = 2000
+_FLOWS_PER_HOST = 2000
 _FEWEST_HOSTS, _MOST_HOSTS = 8, 1000
-_CONTROLLER, _DROP_SITE = "203.0.113.66", "192.0.2.140"
+_C2_SERVER, _UPLOAD_SERVER = "203.0.113.66", "192.0.2.140"
 
 
 def simulate_days(
@@ -25,8 +25,8 @@ def simulate_days(
 ) -> Iterator[pl.DataFrame]:
     """Exactly `flows` labelled flows, a day at a time. Past 1,000 hosts, more flows add days."""
     rng = np.random.default_rng(seed)
-    hosts = min(max(flows // _FLOWS_A_HOST, _FEWEST_HOSTS), _MOST_HOSTS)
-    days = -(-flows // (_FLOWS_A_HOST * _MOST_HOSTS))
+    hosts = min(max(flows // _FLOWS_PER_HOST, _FEWEST_HOSTS), _MOST_HOSTS)
+    days = -(-flows // (_FLOWS_PER_HOST * _MOST_HOSTS))
     office = Network.build(rng, hosts)
     for number in range(days):
         progress("Simulating", number / days)
@@ -37,7 +37,7 @@ def simulate_days(
         day = pl.concat([*parts, ordinary_day(rng, office, midnight, room)])
         # Zeek writes a row when its connection ends.
         end = pl.col("ts") + pl.duration(seconds=pl.col("duration").fill_null(0))
-        yield _thinned(rng, day, count).sort(end, "uid")
+        yield _sampled(rng, day, count).sort(end, "uid")
 
 
 def ordinary_day(rng: Generator, hosts: Network, midnight: float, count: int) -> pl.DataFrame:
@@ -50,20 +50,20 @@ def ordinary_day(rng: Generator, hosts: Network, midnight: float, count: int) ->
         *internet.noise(rng, midnight, count // 40, public),
     ]
     parts += office.browsing(max(count - sum(part.height for part in parts), count // 3))
-    return _thinned(rng, pl.concat(parts), count)
+    return _sampled(rng, pl.concat(parts), count)
 
 
 def intrusion(rng: Generator, office: Network, midnight: float) -> Iterator[pl.DataFrame]:
-    """An implant calls home, looks around, guesses its way onto a server, spreads and steals."""
+    """A beacon, then a scan, a guessed password, lateral movement and exfiltration."""
     victim, *others = rng.permutation(office.workstations.to_numpy())[:25].tolist()
     start = midnight + rng.uniform(9.5, 10.5) * _HOUR
-    yield attacks.callback(rng, victim, _CONTROLLER, start, seconds=7 * _HOUR)
+    yield attacks.callback(rng, victim, _C2_SERVER, start, seconds=7 * _HOUR)
     ports = [22, 80, 135, 139, 443, 445, 1433, 3389, 5985, 8080]
     yield attacks.scan(rng, victim, [*network.SERVERS[:4], *others], start + _HOUR, ports=ports)
     yield attacks.guessing(rng, victim, network.FILES, start + 2 * _HOUR, succeeds=True)
     yield attacks.lateral_movement(rng, victim, others[:6], start + 3.5 * _HOUR)
-    yield attacks.upload(rng, network.FILES, _DROP_SITE, start + 5 * _HOUR, size=1.5e9)
+    yield attacks.upload(rng, network.FILES, _UPLOAD_SERVER, start + 5 * _HOUR, size=1.5e9)
 
 
-def _thinned(rng: Generator, flows: pl.DataFrame, count: int) -> pl.DataFrame:
+def _sampled(rng: Generator, flows: pl.DataFrame, count: int) -> pl.DataFrame:
     return flows[rng.permutation(flows.height)[:count]] if flows.height > count else flows

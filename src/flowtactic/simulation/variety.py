@@ -11,33 +11,15 @@ from flowtactic.simulation import attacks
 from flowtactic.simulation.connections import Outcome, connections, spread, timers
 from flowtactic.simulation.network import DAY_SECONDS, strangers
 
-_COMMON_PORTS = [
-    21,
-    22,
-    23,
-    25,
-    53,
-    80,
-    110,
-    135,
-    139,
-    143,
-    443,
-    445,
-    993,
-    1433,
-    3306,
-    3389,
-    5900,
-    8080,
-]
+_COMMON_PORTS = [21, 22, 23, 25, 53, 80, 110, 135, 139, 143, 443, 445, 993]
+_COMMON_PORTS += [1433, 3306, 3389, 5900, 8080]
 
 
-def _between(rng: Generator, low: float, high: float) -> float:
+def _log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _neighbours(rng: Generator, host: str, count: int) -> list[str]:
+def _same_subnet(rng: Generator, host: str, count: int) -> list[str]:
     subnet = host.rpartition(".")[0]
     return [f"{subnet}.{last + 1}" for last in rng.permutation(254)[:count]]
 
@@ -45,53 +27,61 @@ def _neighbours(rng: Generator, host: str, count: int) -> list[str]:
 def random_attacks(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterator[pl.DataFrame]:
     """One of each kind, from IPv4 home hosts, within the day."""
 
-    def cast() -> tuple[str, str, float]:
+    def ends_and_start() -> tuple[str, str, float]:
         return (
             str(rng.choice(hosts)),
             strangers(rng, 1)[0],
             midnight + 0.7 * DAY_SECONDS * rng.random(),
         )
 
-    def odd_port() -> int:
+    def high_port() -> int:
         return int(rng.integers(1025, 65000))
 
-    source, _, start = cast()
-    ports = rng.permutation(1100)[: int(_between(rng, 20, 300))].tolist()
+    source, _, start = ends_and_start()
+    ports = rng.permutation(1100)[: int(_log_uniform(rng, 20, 300))].tolist()
     yield attacks.scan(
-        rng, source, _neighbours(rng, source, 1), start, ports=ports, pace=_between(rng, 0.002, 60)
+        rng,
+        source,
+        _same_subnet(rng, source, 1),
+        start,
+        ports=ports,
+        pace=_log_uniform(rng, 0.002, 60),
     )
-    source, _, start = cast()
+    source, _, start = ends_and_start()
     few = rng.choice(_COMMON_PORTS, rng.integers(1, 4), replace=False).tolist()
-    swept = _neighbours(rng, source, int(rng.integers(20, 120)))
-    yield attacks.scan(rng, source, swept, start, ports=few, pace=_between(rng, 0.002, 60))
-    source, _, start = cast()
-    yield attacks.scan(rng, source, _neighbours(rng, source, 80), start, ports=[8], proto="icmp")
-    source, stranger, start = cast()
+    swept = _same_subnet(rng, source, int(rng.integers(20, 120)))
+    yield attacks.scan(rng, source, swept, start, ports=few, pace=_log_uniform(rng, 0.002, 60))
+    source, _, start = ends_and_start()
+    yield attacks.scan(rng, source, _same_subnet(rng, source, 80), start, ports=[8], proto="icmp")
+    source, stranger, start = ends_and_start()
     yield attacks.scan(rng, source, [stranger], start, ports=ports, tactic=attack.RECONNAISSANCE)
     for _ in range(4):
-        source, _, start = cast()
-        target, port = _neighbours(rng, source, 1)[0], int(rng.choice([21, 22, 22, 3389]))
-        tries, pace = int(_between(rng, 20, 400)), _between(rng, 0.3, 30)
+        source, _, start = ends_and_start()
+        target, port = _same_subnet(rng, source, 1)[0], int(rng.choice([21, 22, 22, 3389]))
+        tries, pace = int(_log_uniform(rng, 20, 400)), _log_uniform(rng, 0.3, 30)
         yield attacks.guessing(rng, source, target, start, port=port, tries=tries, pace=pace)
-        period = _between(rng, 5, 600)
+        period = _log_uniform(rng, 5, 600)
         yield attacks.callback(
             rng,
-            *cast(),
-            seconds=min(period * _between(rng, 40, 600), 7 * 3600),
-            port=int(rng.choice([80, 443, odd_port(), odd_port()])),
+            *ends_and_start(),
+            seconds=min(period * _log_uniform(rng, 40, 600), 7 * 3600),
+            port=int(rng.choice([80, 443, high_port(), high_port()])),
             period=period,
             jitter=rng.uniform(0, 0.5),
             dead=rng.random() < 0.3,
         )
     for _ in range(2):
         yield attacks.remote_shell(
-            rng, *cast(), seconds=_between(rng, 900, 20_000), port=odd_port()
+            rng, *ends_and_start(), seconds=_log_uniform(rng, 900, 20_000), port=high_port()
         )
         yield attacks.upload(
-            rng, *cast(), size=_between(rng, 3e7, 3e9), port=int(rng.choice([22, 443, odd_port()]))
+            rng,
+            *ends_and_start(),
+            size=_log_uniform(rng, 3e7, 3e9),
+            port=int(rng.choice([22, 443, high_port()])),
         )
-    source, _, start = cast()
-    reached = _neighbours(rng, source, int(rng.integers(5, 15)))
+    source, _, start = ends_and_start()
+    reached = _same_subnet(rng, source, int(rng.integers(5, 15)))
     yield attacks.lateral_movement(
         rng, source, reached, start, port=int(rng.choice([22, 445, 3389, 5985]))
     )
@@ -123,8 +113,8 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
     # Timers of every period: updaters, sync clients, keep-alives and a server that is gone.
     for outcome in (*[Outcome.COMPLETE] * 6, Outcome.MIDSTREAM, Outcome.MIDSTREAM, Outcome.SILENT):
         since, sources, targets = some(3)
-        period = _between(rng, 30, 3600)
-        until = since + min(period * _between(rng, 10, 200), 16_000)
+        period = _log_uniform(rng, 30, 3600)
+        until = since + min(period * _log_uniform(rng, 10, 200), 16_000)
         timer, times = timers(rng, since, until, period, rng.choice([0.002, 0.02, 0.1]))
         sigma = rng.choice([0.005, 0.05, 0.5])
         yield connections(
@@ -134,9 +124,9 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
             targets.gather(timer),
             rng.choice([443, 443, 443, 80, 993, 5223]),
             service="ssl",
-            sent=spread(rng, _between(rng, 100, 3000), sigma, len(times)),
-            received=spread(rng, _between(rng, 100, 8000), sigma, len(times)),
-            duration=spread(rng, _between(rng, 0.2, 30), 0.4, len(times)),
+            sent=spread(rng, _log_uniform(rng, 100, 3000), sigma, len(times)),
+            received=spread(rng, _log_uniform(rng, 100, 8000), sigma, len(times)),
+            duration=spread(rng, _log_uniform(rng, 0.2, 30), 0.4, len(times)),
             outcome=outcome,
         )
     # Attachments, chat, calls, games and remote work.
@@ -157,8 +147,8 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
             received=spread(rng, received, 1, 12),
             duration=spread(rng, duration, 0.8, 12),
         )
-    yield from _machine_talk(rng, pool, midnight)
-    # Neighbours that are switched off, and a colleague's machine.
+    yield from _service_traffic(rng, pool, midnight)
+    # Inside hosts that are switched off, and a colleague's machine.
     for port, outcome in (
         (445, Outcome.SILENT),
         (9100, Outcome.SILENT),
@@ -170,7 +160,7 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
             rng,
             times,
             sources,
-            pl.Series(_neighbours(rng, hosts[0], 8)),
+            pl.Series(_same_subnet(rng, hosts[0], 8)),
             port,
             sent=spread(rng, 5e4, 1.5, 8),
             received=spread(rng, 3e5, 1.5, 8),
@@ -179,7 +169,7 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
         )
 
 
-def _machine_talk(rng: Generator, hosts: pl.Series, midnight: float) -> Iterator[pl.DataFrame]:
+def _service_traffic(rng: Generator, hosts: pl.Series, midnight: float) -> Iterator[pl.DataFrame]:
     """Polling, remote calls, retries and error messages: quick, alike, and often unanswered."""
     services = [88, 135, 389, 445, 502, 1433, 3306, 5432, 8080, 9100, *rng.integers(1025, 65000, 6)]
     for proto, ports, outcomes, inside in (
@@ -195,12 +185,12 @@ def _machine_talk(rng: Generator, hosts: pl.Series, midnight: float) -> Iterator
         source = hosts[int(rng.integers(len(hosts)))]
         servers = int(rng.integers(1, 4))
         targets = (
-            pl.Series(_neighbours(rng, source, servers)) if inside else strangers(rng, servers)
+            pl.Series(_same_subnet(rng, source, servers)) if inside else strangers(rng, servers)
         )
-        # A longer run of like TCP sessions would be guessing, for all that a log can tell.
+        # In a log, a longer run of similar TCP sessions looks exactly like password guessing.
         outcome = rng.choice(outcomes)
         most = 28 * servers if proto == "tcp" and outcome <= Outcome.RESET else 200
-        count, pace = int(_between(rng, 3, most)), _between(rng, 0.01, 300)
+        count, pace = int(_log_uniform(rng, 3, most)), _log_uniform(rng, 0.01, 300)
         gaps = spread(rng, pace, rng.choice([0.01, 0.3, 2]), count)
         sigma = rng.choice([0, 0.1, 0.8])
         yield connections(
@@ -210,8 +200,8 @@ def _machine_talk(rng: Generator, hosts: pl.Series, midnight: float) -> Iterator
             targets.gather(np.arange(count) % servers),
             rng.choice(ports),
             proto=proto,
-            sent=spread(rng, _between(rng, 20, 100 if proto == "icmp" else 3000), sigma, count),
-            received=spread(rng, _between(rng, 20, 5000), sigma, count),
-            duration=spread(rng, _between(rng, 0.001, 2), 0.5, count),
+            sent=spread(rng, _log_uniform(rng, 20, 100 if proto == "icmp" else 3000), sigma, count),
+            received=spread(rng, _log_uniform(rng, 20, 5000), sigma, count),
+            duration=spread(rng, _log_uniform(rng, 0.001, 2), 0.5, count),
             outcome=outcome,
         )

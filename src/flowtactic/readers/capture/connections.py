@@ -12,7 +12,7 @@ HISTORY_LETTERS = 24
 _FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
 _A, _D, _F, _G, _H, _I, _Q, _R, _S, _T, _W, _FLIPPED = b"ADFGHIQRSTW^"
 _SSH_BANNER = int.from_bytes(b"SSH-")
-# A SYN, a RST or an acknowledgement of 0 that is further off than this is not believed.
+# A SYN, a RST or an acknowledgement of 0 that is further off than this is ignored.
 _FAR = 1 << 20
 _HOLES = 4
 
@@ -74,7 +74,7 @@ END = layout(
     seen="i8",
     first_seq="u4",
     # One bit for each letter that it has in the history.
-    noted="u4",
+    letters_seen="u4",
     syn_seq="u4",
     fin_seq="u4",
     rst_seq="u4",
@@ -86,14 +86,14 @@ END = layout(
     # It has closed or reset, and none of its payload is still awaited.
     finished="?",
     hole_count="u1",
-    # Stretches before `seen` that may yet arrive: the start and the end of each.
+    # Byte ranges before `seen` that may yet arrive: the start and the end of each.
     holes=("i8", (_HOLES, 2)),
 )
 
 
 @kernel
 def _distance(seq: int, start: int) -> int:
-    """How far one sequence number is ahead of another, the shorter way round."""
+    """The signed difference of two sequence numbers, which wrap at 32 bits."""
     return ((seq - start + (1 << 31)) & 0xFFFFFFFF) - (1 << 31)
 
 
@@ -103,7 +103,7 @@ def _position(end: Record, seq: int, near: int) -> int:
 
 
 @kernel
-def _note(flow: Record, letter: int, from_orig: bool) -> None:
+def _add_history(flow: Record, letter: int, from_orig: bool) -> None:
     if flow.letters < HISTORY_LETTERS:
         flow.history[flow.letters] = letter if from_orig else letter | 0x20
         flow.letters += 1
@@ -112,13 +112,13 @@ def _note(flow: Record, letter: int, from_orig: bool) -> None:
 @kernel
 def _first_time(end: Record, letter: int) -> bool:
     bit = 1 << (letter - _A)
-    first = not end.noted & bit
-    end.noted |= bit
+    first = not end.letters_seen & bit
+    end.letters_seen |= bit
     return first
 
 
 @kernel
-def _milestone(count: int) -> bool:
+def _is_power_of_ten(count: int) -> bool:
     """Frequent events enter the history on their 1st, 10th, 100th... occurrence."""
     while count >= 10 and count % 10 == 0:
         count //= 10
@@ -129,7 +129,7 @@ def _milestone(count: int) -> bool:
 def _letter(end: Record, packet: Record) -> int:
     """The letter that a segment adds to the history, or 0."""
     control = packet.flags & (_SYN | _FIN | _RST)
-    # These three are noted again when their sequence number changes.
+    # These three are recorded again when their sequence number changes.
     moved = False
     if control == _SYN:
         letter, moved = _H if packet.flags & _ACK else _S, packet.seq != end.syn_seq
@@ -151,13 +151,13 @@ def _letter(end: Record, packet: Record) -> int:
 
 
 @kernel
-def _count_from(end: Record, first_seq: int, sent: int) -> None:
+def _reset_sequence(end: Record, first_seq: int, sent: int) -> None:
     end.first_seq, end.sent, end.seen = first_seq, sent, 1
     end.acked = end.hole_count = 0
 
 
 @kernel
-def _enter(end: Record, state: int) -> None:
+def _set_state(end: Record, state: int) -> None:
     if state != end.state:
         end.previous_state, end.state = end.state, state
 
@@ -174,7 +174,7 @@ def _states_after(flow: Record, end: Record, peer: Record, packet: Record) -> tu
             if peer_state == SYN_ACK_SENT and not flags & _ACK:
                 # The answer was recorded before the SYN, so the roles were guessed wrongly.
                 flow.orig, peer_state = packet.side, ESTABLISHED
-                _note(flow, _FLIPPED, True)
+                _add_history(flow, _FLIPPED, True)
             state = ESTABLISHED
             if peer_state == SYN_SENT:
                 peer_state = ESTABLISHED
@@ -206,8 +206,8 @@ def _add_hole(end: Record, start: int, stop: int) -> None:
 
 
 @kernel
-def _fill(end: Record, start: int, stop: int) -> int:
-    """Take a stretch out of the holes, and return how many of their bytes it covered."""
+def _fill_holes(end: Record, start: int, stop: int) -> int:
+    """Take a byte range out of the holes, and return how many of their bytes it covered."""
     covered = 0
     for hole in range(end.hole_count - 1, -1, -1):
         low, high = end.holes[hole, 0], end.holes[hole, 1]
@@ -222,21 +222,23 @@ def _fill(end: Record, start: int, stop: int) -> int:
 
 
 @kernel
-def _in_good_order(end: Record) -> bool:
+def _was_established(end: Record) -> bool:
     return bool((end.previous_state if end.state == CLOSED else end.state) == ESTABLISHED)
 
 
 @kernel
-def _settle(flow: Record, sender: Record, receiver: Record, acked: int, from_orig: bool) -> None:
+def _count_gaps(
+    flow: Record, sender: Record, receiver: Record, acked: int, from_orig: bool
+) -> None:
     """Payload that is acknowledged and was never seen is a gap: the capture lost it."""
     acked = min(acked, sender.fin) if sender.fin else acked
-    missed = _fill(sender, acked - (1 << 62), acked) + max(acked - sender.seen, 0)
+    missed = _fill_holes(sender, acked - (1 << 62), acked) + max(acked - sender.seen, 0)
     sender.seen = max(sender.seen, acked)
-    if missed and _in_good_order(sender) and _in_good_order(receiver):
+    if missed and _was_established(sender) and _was_established(receiver):
         flow.missed_bytes += missed
         sender.gaps += 1
-        if _milestone(sender.gaps):
-            _note(flow, _G, from_orig)
+        if _is_power_of_ten(sender.gaps):
+            _add_history(flow, _G, from_orig)
 
 
 @kernel
@@ -253,26 +255,26 @@ def _segment(flow: Record, end: Record, peer: Record, packet: Record) -> None:
     flags, from_orig = packet.flags, packet.side == flow.orig
     syn, fin, rst = flags & _SYN != 0, flags & _FIN != 0, flags & _RST != 0
     seq, ack = packet.seq, packet.ack
-    # The payload of a reset is a remark, not part of the stream.
+    # A reset's payload is diagnostic text, not part of the stream.
     payload = 0 if rst else packet.payload_bytes
     # A reset that came before the SYN may have been forged.
-    unsettled = end.state < CLOSED or (end.state == RESET and end.previous_state == INACTIVE)
-    if end.state == INACTIVE or (syn and unsettled and seq != end.first_seq):
-        _count_from(end, seq - 1 + syn, 1)
+    may_restart = end.state < CLOSED or (end.state == RESET and end.previous_state == INACTIVE)
+    if end.state == INACTIVE or (syn and may_restart and seq != end.first_seq):
+        _reset_sequence(end, seq - 1 + syn, 1)
     start = _position(end, seq, end.sent) + syn
     stop = start + payload
 
     letter = _letter(end, packet)
     if letter:
-        _note(flow, letter, from_orig)
+        _add_history(flow, letter, from_orig)
     if packet.window == 0 and not rst and peer.state != CLOSED and end.state != RESET:
         end.zero_windows += 1
-        if _milestone(end.zero_windows):
-            _note(flow, _W, from_orig)
+        if _is_power_of_ten(end.zero_windows):
+            _add_history(flow, _W, from_orig)
 
     acked = 0
     if flags & _ACK and peer.state == INACTIVE:
-        _count_from(peer, ack - 1, 0)
+        _reset_sequence(peer, ack - 1, 0)
     elif flags & _ACK and not rst:
         acked = _position(peer, ack, peer.acked)
         if ack == 0 and acked - peer.acked > _FAR:
@@ -285,18 +287,18 @@ def _segment(flow: Record, end: Record, peer: Record, packet: Record) -> None:
             end.sent += advance
         elif payload:
             end.retransmissions += 1
-            if _milestone(end.retransmissions):
-                _note(flow, _T, from_orig)
+            if _is_power_of_ten(end.retransmissions):
+                _add_history(flow, _T, from_orig)
     if fin:
         end.fin = max(stop, 1)
 
     state, peer_state = _states_after(flow, end, peer, packet)
-    _enter(end, state)
-    _enter(peer, peer_state)
+    _set_state(end, state)
+    _set_state(peer, peer_state)
     if acked > 0:
-        _settle(flow, peer, end, acked, not from_orig)
+        _count_gaps(flow, peer, end, acked, not from_orig)
     if payload:
-        _fill(end, start, stop)
+        _fill_holes(end, start, stop)
         _add_hole(end, end.seen, start)
         end.seen = max(end.seen, stop)
 
@@ -319,7 +321,7 @@ def _tcp(flow: Record, end: Record, peer: Record, packet: Record) -> None:
         RESET in (orig.state, resp.state) or (resp.finished and orig.state == INACTIVE)
     )
     if attempt or over:
-        # Stragglers and repeated SYNs do not put this off.
+        # Late packets and repeated SYNs do not extend the deadline.
         if just_finished or not 0 < flow.deadline <= flow.last + _LINGER:
             flow.deadline = flow.last + _LINGER
     else:
@@ -337,8 +339,8 @@ def _has_ended(flow: Record, orig: Record, resp: Record, packet: Record) -> bool
         return True
     if packet.flags & _ACK:
         return bool(packet.seq != resp.first_seq)
-    overtaken = orig.state == SYN_ACK_SENT and resp.state == INACTIVE
-    return bool(packet.seq != orig.first_seq and not (overtaken and packet.seq == resp.first_seq))
+    reordered = orig.state == SYN_ACK_SENT and resp.state == INACTIVE
+    return bool(packet.seq != orig.first_seq and not (reordered and packet.seq == resp.first_seq))
 
 
 @kernel
@@ -379,7 +381,7 @@ def track(
             flow.start = flow.last = packet.time
             if _is_reply(packet):
                 flow.orig = 1 - packet.side
-                _note(flow, _FLIPPED, True)
+                _add_history(flow, _FLIPPED, True)
 
         packet.flow, flow = number, flows[number]
         end: Record = ends[number, packet.side]
@@ -392,5 +394,5 @@ def track(
             flow.last = max(flow.last, packet.time)
             flow.deadline = flow.last + _DATAGRAM_TIMEOUT
             if packet.protocol == UDP and end.packets == 1:
-                _note(flow, _D, packet.side == flow.orig)
+                _add_history(flow, _D, packet.side == flow.orig)
     return count

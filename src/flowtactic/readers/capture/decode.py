@@ -36,7 +36,7 @@ _LLC, _DONE, _FRAGMENT, _BROKEN, _MISDATED, _TOO_DEEP, _PPP_OTHER, _WIFI_OTHER, 
 )
 
 MISDATED = "misdated packet"
-_NOUNS = {
+_SKIP_NAMES = {
     0x0806: "ARP packet",
     0x8035: "ARP packet",
     0x8863: "PPPoE discovery packet",
@@ -83,7 +83,7 @@ class Decoder:
         kinds: Counter[str] = Counter()
         for layer in set(np.flatnonzero(self._stopped_at).tolist()) - {_DONE, _FRAGMENT}:
             other = "other non-IP packet" if layer < _LINK else f"link type {layer - _LINK} packet"
-            kinds[_NOUNS.get(layer, other)] += int(self._stopped_at[layer])
+            kinds[_SKIP_NAMES.get(layer, other)] += int(self._stopped_at[layer])
         return kinds
 
 
@@ -117,8 +117,8 @@ def _ether_type(frame: Bytes, at: int) -> int:
 
 
 @kernel
-def _peel(frame: Bytes, layer: int, at: int) -> tuple[int, int]:
-    """The layer inside one that is not IP, and where it starts. A dead end returns itself."""
+def _next_layer(frame: Bytes, layer: int, at: int) -> tuple[int, int]:
+    """The layer inside a non-IP layer, and where it starts. Itself, if there is none."""
     if layer in (_ETHERNET, _BRIDGED):
         return _ether_type(frame, at + 12), at + 14
     if layer in _VLAN:
@@ -185,10 +185,10 @@ def _ipv4(
     packet.ttl, packet.protocol = _u8(frame, at + 8), _u8(frame, at + 9)
     key[0], key[1] = 0, _MAPPED | _u32(frame, at + 12)
     key[2], key[3] = 0, _MAPPED | _u32(frame, at + 16)
-    sound = _u8(frame, at) >> 4 == 4 and header_bytes >= 20
+    valid = _u8(frame, at) >> 4 == 4 and header_bytes >= 20
     place = _u16(frame, at + 6)
     identifier = _u8(frame, at + 9) << 16 | _u16(frame, at + 4)
-    return at + header_bytes if sound else -1, identifier, (place & 0x1FFF) << 3 | place >> 13 & 1
+    return at + header_bytes if valid else -1, identifier, (place & 0x1FFF) << 3 | place >> 13 & 1
 
 
 @kernel
@@ -231,7 +231,7 @@ def _tunnel(frame: Bytes, protocol: int, at: int) -> tuple[int, int]:
             return _ETHERNET, at
         if kind in (_IPV4, _IPV6, _BRIDGED, _ERSPAN_2, _ERSPAN_3) or kind in _MPLS:
             return kind, at
-        if kind == _PPP and _peel(frame, kind, at)[0] != _PPP_OTHER:
+        if kind == _PPP and _next_layer(frame, kind, at)[0] != _PPP_OTHER:
             return kind, at
     if protocol == _UDP:
         port, at = _u16(frame, at + 2), at + 8
@@ -315,7 +315,7 @@ def _decode(
         at = depth = 0
         while layer != _DONE:
             if layer not in (_IPV4, _IPV6):
-                inner, inside = _peel(frame, layer, at)
+                inner, inside = _next_layer(frame, layer, at)
                 if inner == layer and inside == at:
                     break
                 layer, at = inner if inside <= len(frame) else _BROKEN, inside

@@ -1,4 +1,4 @@
-"""The packet features of the ensemble method: flags, time to live, sizes and gaps in time."""
+"""The packet features of the ensemble method: flags, TTL, sizes and inter-arrival times."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -41,9 +41,9 @@ def frames(stream: BufferedIOBase) -> Iterator[tuple[Bytes, Records]]:
         if count := section.walk(window, batch):
             yield window.data, batch[:count]
         elif window.cursor["at"] == before:
-            # The kernels take whole, sound packets. Whatever else they stop at is rare.
+            # The kernels take whole, valid packets, and stop at anything else, which is rare.
             seen, head = window.left, window.peek(12)
-            # A packet's time can spell pcap's magic number, but then it has a length.
+            # A packet's time can equal pcap's magic number, but a packet has a length.
             if magic.recognises(head) and not (head[:4] in magic.PCAP and any(window.peek(16)[8:])):
                 section = _open_section(window)
             else:
@@ -70,7 +70,7 @@ class _Window:
             at, stop = int(self.cursor["at"]), self.left
             self.data[:stop] = self.data[at : at + stop]
             self.passed += at
-            # A buffered stream fills this to the brim, so a pipe gives the same batches as a file.
+            # A buffered stream fills all of this, so a pipe gives the same batches as a file.
             room = self.data.data[: max(size, _READ_BYTES)]
             stop += self.stream.readinto(room[stop:])
             self.ended = stop < len(room)
@@ -212,7 +212,7 @@ def _walk_pcap(
         seconds, ticks = _word(data, at, big_endian), _word(data, at + 4, big_endian)
         if captured > min(MOST_PACKET_BYTES, cursor.stop - at - header_bytes):
             break
-        # No empty packet, but the blank end of an unfinished file or the header of one joined on.
+        # This is the zero padding of an unfinished file, or a concatenated file's header.
         if captured == on_wire == 0 and (seconds == 0 or seconds in _PCAP_MAGIC):
             break
         cursor.time = seconds * 1_000_000_000 + ticks * nanoseconds_per_tick

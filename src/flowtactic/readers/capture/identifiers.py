@@ -1,4 +1,4 @@
-"""A flow's names as text: its addresses, its uid and its Community ID."""
+"""A flow's identifiers as text: its addresses, its uid and its Community ID."""
 
 import string
 
@@ -29,7 +29,7 @@ def _big_endian(words: Numbers) -> Bytes:
 
 
 def addresses(words: Numbers) -> pl.Series:
-    """Spell addresses of two words each. IPv6 is left for `normalise` to shorten."""
+    """Format addresses of two words each. IPv6 is left for `normalise` to shorten."""
     octets = _big_endian(words)
     dotted = [_OCTETS.gather(octets[:, place]) for place in range(12, 16)]
     text = pl.select(pl.concat_str(dotted, separator=".")).to_series()
@@ -65,7 +65,7 @@ def community_ids(keys: Numbers) -> pl.Series:
     message[~ipv4, 2:40] = octets[~ipv4][:, np.r_[:32, 35, 32, 36:40]]
     lengths = np.where(ipv4, 12, 36) + 4 * np.isin(protocols, _WITH_PORTS)
     text = "1:" + binary(_sha1(message, lengths)).bin.encode("base64")
-    # Its ID covers ports, by which neither Zeek nor we tell its flows apart.
+    # SCTP's ID needs ports, which neither Zeek nor we decode.
     return text.scatter(np.flatnonzero(protocols == _SCTP), None)
 
 

@@ -20,8 +20,8 @@ from flowtactic.readers.stats import FileStats
 
 # A datagram may be fragmented, and the tunnel that carries its fragments as well.
 _REASSEMBLIES = 2
-# A few large transfers can fill gigabytes in which no flow is handed over.
-_BATCHES_PER_PULSE = 16
+# A few large transfers can fill gigabytes in which no flow ends.
+_BATCHES_PER_PROGRESS = 16
 
 
 def read(stream: BufferedIOBase, entry: FileStats, *, features: bool) -> Iterator[pl.DataFrame]:
@@ -49,7 +49,7 @@ def read_frames(
                     update.result()
                 yield from starmap(as_rows, flows.sweep())
                 update = worker.submit(flows.add, keys, packets)
-                if not number % _BATCHES_PER_PULSE:
+                if not number % _BATCHES_PER_PROGRESS:
                     yield no_rows()
         except InputError as error:
             damage = error

@@ -1,4 +1,4 @@
-"""The flows that are open, and the letting go of those that have ended."""
+"""The table of open flows, and the expiry of those that have ended."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from flowtactic.readers.capture.index import Index
 from flowtactic.readers.capture.records import Numbers, Records
 
 MOST_OPEN = 500_000
-# Ended flows are handed over this many at a time, and open ones moved likewise.
+# Flows are emitted, and moved within the table, this many at a time.
 _BATCH_FLOWS = 1 << 15
 
 
@@ -34,7 +34,7 @@ class FlowTable:
         self._count = 0
         self._times = np.empty(0, np.int64)
         self._sweep_at = _BATCH_FLOWS
-        # The system lends these pages only as they are written, so memory follows the open flows.
+        # The system allocates these pages only when written, so memory follows the open flows.
         capacity = _next_sweep(MOST_OPEN) + most_packets
         measured = capacity if with_features else 0
         self._index = Index(capacity)
@@ -49,26 +49,26 @@ class FlowTable:
 
     def add(self, keys: Numbers, packets: Records) -> None:
         """Apply a batch of packets. Each batch must be followed by `sweep`, which makes room."""
-        held, numbers = self._all, self._index.number(keys)
+        arrays, numbers = self._all, self._index.number(keys)
         self._count = connections.track(
-            packets, numbers, self._current, held.flows, held.ends, self._count
+            packets, numbers, self._current, arrays.flows, arrays.ends, self._count
         )
-        services.recognise(packets, held.services)
-        if len(held.totals):
-            features.measure(packets, held.flows, held.totals, held.spreads)
+        services.recognise(packets, arrays.services)
+        if len(arrays.totals):
+            features.measure(packets, arrays.flows, arrays.totals, arrays.spreads)
         self.packets += len(packets)
         self._times = packets["time"]
 
     def sweep(self) -> Iterator[tuple[Numbers, Flows]]:
-        """If it is worth the work by now, yield the flows that have ended, with their keys."""
+        """Once enough flows have been added, yield those that have ended, with their keys."""
         if self._count >= self._sweep_at:
             # The median, so that one packet with a wild time ends nothing.
             ended = self._ended(int(np.median(self._times)))
-            yield from self._hand_over(np.flatnonzero(ended))
+            yield from self._emit(np.flatnonzero(ended))
             self._keep(np.flatnonzero(~ended))
 
     def close(self) -> Iterator[tuple[Numbers, Flows]]:
-        yield from self._hand_over(np.arange(self._count))
+        yield from self._emit(np.arange(self._count))
 
     def take(self, numbers: Numbers) -> tuple[Numbers, Flows]:
         taken = Flows(*(part.take(numbers, axis=0) if len(part) else part for part in self._all))
@@ -86,7 +86,7 @@ class FlowTable:
             self.evicted += excess
         return ended
 
-    def _hand_over(self, numbers: Numbers) -> Iterator[tuple[Numbers, Flows]]:
+    def _emit(self, numbers: Numbers) -> Iterator[tuple[Numbers, Flows]]:
         for start in range(0, len(numbers), _BATCH_FLOWS):
             yield self.take(numbers[start : start + _BATCH_FLOWS])
 
