@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from flowtactic.cli.imports import import_xgboost
 from flowtactic.cli.options import Seed
 
 
@@ -71,6 +72,7 @@ def takes_recipe(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
+        import_xgboost()
         from flowtactic.training.recipe import Recipe
 
         recipe = Recipe(**{name: given.pop(name) for name in options})
