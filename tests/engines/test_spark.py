@@ -125,6 +125,22 @@ def test_the_ledger_and_warnings_are_the_same(spark, untidy, scheme, caplog, mon
     assert [each.removeprefix(scheme) for each in caplog.messages] == warned
 
 
+@pytest.mark.parametrize("scheme", ["", "file:"])
+@pytest.mark.parametrize("name", ["", "conn.log", "dns.log"])
+def test_protocol_logs_give_the_same_tables(spark, tmp_path, scheme, name):
+    queries = [dict(list(row.items())[:6]) | {"query": "a.com"} for row in logs.many(3000)]
+    (tmp_path / "conn.log").write_text(logs.jsonl([*logs.ROWS, *queries[:9]]))
+    (tmp_path / "dns.log").write_text(logs.tsv(queries, "dns") + "cut\n")
+    request, tables = Request(protocol_logs=True, flowless=True), []
+    with settings(spark, splitBytes=140_000, blockRows=2000):
+        for engine, path in (LOCAL, tmp_path / name), (choose(spark), f"{scheme}{tmp_path / name}"):
+            blocks = engine.gather([Feed([path])], request)
+            rows = pl.concat(blocks.logs["dns"].map(lambda block: block)).sort("uid").rows()
+            tables.append((rows, blocks.origin, list(blocks.map(len)), blocks.stats.summary()))
+    assert tables[0] == tables[1]
+    assert len(tables[0][0]) == 3000
+
+
 def test_errors_are_the_same(spark, untidy):
     for path, strict in [("joined.log", True), ("notes.txt", False), ("absent", False)]:
         with pytest.raises(InputError) as expected:

@@ -5,12 +5,15 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 from readers.logs import PROBE, tsv
 from watch.sensor import as_log, scan
 
+from flowtactic.schema import DAY
 from flowtactic.watch import state as state_module
 from flowtactic.watch.sinks import File
+from flowtactic.watch.window import Window
 
 HERE = Path(__file__).parent
 
@@ -34,6 +37,51 @@ def test_version_1_state_is_taken_up(sensor, receiver):
         "updated",
         80,
     )
+
+
+def test_the_names_of_version_1_become_rows_of_their_logs(sensor):
+    """It has read 3 probes, 2 DNS rows in TSV and 1 in JSON, 1 TLS row and 1 HTTP row."""
+    sensor.state.mkdir()
+    shutil.copyfile(HERE / "version-1-names.sqlite", sensor.state / "state.sqlite")
+    for _ in range(2):
+        with closing(state_module.State(sensor.state)) as state:
+            blocks = Window(state, DAY, 1000).blocks()
+            logs = {
+                name: pl.concat(each.map(lambda rows: rows)) for name, each in blocks.logs.items()
+            }
+        assert sum(blocks.map(len)) == 3
+        assert logs["dns"].sort("ts").select("query", "qtype", "rcode", "answers").rows() == [
+            ("a.example.com", 1, 0, "edge.example,203.0.113.1"),
+            ("b.example.com", 16, 3, None),
+            ("c.example.com", 1, 0, "edge.example,203.0.113.3"),
+        ]
+        assert logs["ssl"].select(
+            pl.col("ts").dt.epoch("ms"), "orig_h", "resp_h", "resp_p"
+        ).rows() == [(1_700_000_004_500, "10.1.0.5", "203.0.113.1", 443)]
+        assert (logs["ssl"]["server_name"].item(), logs["http"]["host"].item()) == (
+            "tls.example.com",
+            "web.example.com",
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "code"),
+    [
+        ("notes.txt", "", 2),
+        ("conn.log", "no log\n", 2),
+        ("conn.log", tsv([PROBE | {"ts": "never"}]), 2),
+        ("software.log", tsv([{"ts": 1, "name": "curl"}], "software"), 2),
+        ("conn.log", "", 0),
+        ("conn.log", probes([1]), 0),
+        ("dns.log", tsv([{key: PROBE[key] for key in list(PROBE)[:6]} | {"query": "a"}], "dns"), 0),
+    ],
+    ids=["nothing", "no log", "broken rows", "another log", "still empty", "flows", "only DNS"],
+)
+def test_once_fails_without_a_log_but_not_without_news(sensor, cli, name, text, code):
+    sensor.append(text, name)
+    for _ in range(2):
+        status, _, said = cli(*sensor.arguments, "--once")
+        assert (status, "found no usable Zeek or Suricata log" in said) == (code, code == 2)
 
 
 def test_a_second_watcher_is_refused(sensor, state, cli, monkeypatch):

@@ -16,7 +16,7 @@ from flowtactic.watch.window import Window
 
 def day(number, flows=1500):
     """An ordinary day's rows, as the readers give them."""
-    rows = office().sample(flows, seed=number).select(FLOW.names())
+    rows = office().sample(flows, seed=abs(number)).select(FLOW.names())
     later = pl.col("ts") + pl.duration(days=number)
     return rows.with_columns(later, pl.col("uid") + str(number), still_open=False).sort(END)
 
