@@ -60,7 +60,7 @@ def test_a_vast_port_scan_is_counted_whole():
 
 def test_a_crowded_minute_is_cut_alike_in_memory_and_on_disk(monkeypatch):
     flows = pl.concat([office(), probes(addresses(100, MANY), WEB_SERVER, 8888, seconds=50)])
-    monkeypatch.setattr(cuts, "CROWDED_MINUTE", 40_000)
+    monkeypatch.setattr(cuts, "BUSY_MINUTE", 40_000)
     in_memory = flowtactic.detect(flows)
     monkeypatch.setattr(local, "MEMORY_ROWS", 1000)
     monkeypatch.setattr(local, "BLOCK_ROWS", 30_000)

@@ -1,4 +1,4 @@
-"""Spark gives the local engine's answers, ledgers and errors. One session serves every test."""
+"""Spark gives the local engine's answers, statistics and errors. One session serves every test."""
 
 import gzip
 import json
@@ -109,7 +109,7 @@ def untidy(tmp_path_factory):
 
 
 @pytest.mark.parametrize("scheme", ["", "file:"])
-def test_the_ledger_and_warnings_are_the_same(spark, untidy, scheme, caplog, monkeypatch):
+def test_the_statistics_and_warnings_are_the_same(spark, untidy, scheme, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("flowtactic"), "handlers", [caplog.handler])
     monkeypatch.setattr(logging.getLogger("flowtactic"), "propagate", False)
     expected, stats = gathered(LOCAL, untidy)

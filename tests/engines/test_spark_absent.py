@@ -12,7 +12,7 @@ from readers import logs
 
 from flowtactic import extras
 from flowtactic.readers.load import load, read_sources
-from flowtactic.readers.parts import Passage, TextPart, lines_between, text_head
+from flowtactic.readers.parts import Context, TextPart, lines_between, text_head
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Source
 from flowtactic.readers.stats import FileStats
@@ -68,12 +68,12 @@ TEXTS = {
 def test_parts_add_up_to_the_whole_file(tmp_path, kind, size):
     (path := tmp_path / "flows").write_bytes(data := TEXTS[kind].encode())
     expected, stats = load(path, repeats=True)
-    total, before, batches = FileStats(str(path), named=True), Passage(), []
+    total, before, batches = FileStats(str(path), named=True), Context(), []
     for span in pairwise(range(0, len(data) + size, size)):
         part = TextPart(text_head(data), before, lines_between(path, *span))
         batches += read_sources([Source(part, entry := FileStats(str(path), True))], Request())
         total.add(entry)
-        before += Passage.of(lines_between(path, *span))
+        before += Context.of(lines_between(path, *span))
     assert total.broken == 1
     assert [total] == stats.files
     assert pl.concat(rows for _, rows in batches).drop("still_open").equals(expected)

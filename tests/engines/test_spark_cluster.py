@@ -41,7 +41,7 @@ def holder():
 seen = {}
 
 def progress(stage, done):
-    if stage == "Going through the flows" and done and not seen:
+    if stage == "Going through the logs" and done and not seen:
         seen["executors"] = executors()
         # One that holds shuffled flows, so that they have to be read again.
         wanted = f"--executor-id\\0{holder()}\\0".encode()

@@ -114,7 +114,7 @@ def test_a_new_line_does_not_wait_for_the_retry_of_a_refused_one(state, receiver
     receiver.open()
     with delivery(state, Webhook(receiver.url)) as post:
         post.post([Change(replace(BEACON, id="bad"), "open", None)])
-        until(lambda: post._couriers[0]._failure)
+        until(lambda: post._senders[0]._failure)
         post.post([Change(BEACON, "open", None)])
         assert until(lambda: receiver.taken)[0]["id"] == BEACON.id
 

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 import polars as pl
 
-from flowtactic.logs import CONN
 from flowtactic.readers.stats import IngestStats
 from flowtactic.signals import summary
 
@@ -83,10 +82,6 @@ class Derived(Blocks):
 
     def __init__(self, base: Blocks, change: Change) -> None:
         super().__init__(Changed(base.flows, change), base.logs, base.stats, base.origin)
-
-
-def stage_of(log: str) -> str:
-    return "Going through the flows" if log == CONN else f"Going through the {log} log"
 
 
 def where(blocks: Blocks, condition: pl.Expr) -> Blocks:

@@ -8,14 +8,15 @@ from flowtactic.schema import SECOND
 
 # A minute with more flows than this is cut between seconds, whatever the size of the blocks, so
 # that every engine cuts it alike. Its distinct targets are then counted in each part.
-CROWDED_MINUTE = 500_000
+BUSY_MINUTE = 500_000
 
 SECOND_OF = pl.col("ts").dt.epoch("us") // SECOND
+NO_SECONDS = pl.DataFrame(schema={"second": pl.Int64, "flows": pl.Int64})
 
 
 def count_seconds(flows: pl.DataFrame) -> pl.DataFrame:
     # Sorting is several times faster than grouping when few flows share a second.
-    runs = flows.select(SECOND_OF).to_series().sort().rle().struct.unnest()
+    runs = flows.select(SECOND_OF.drop_nulls()).to_series().sort().rle().struct.unnest()
     return runs.select(second="value", flows=pl.col("len").cast(pl.Int64))
 
 
@@ -29,7 +30,7 @@ def block_starts(seconds: pl.DataFrame, rows: int) -> list[int]:
     earlier = flows.cumsum() - flows
     opens_minute = _changes((second - second[:1]) // 60)
     before_minute = np.maximum.accumulate(earlier * opens_minute)
-    slots = np.flatnonzero(opens_minute | _changes((earlier - before_minute) // CROWDED_MINUTE))
+    slots = np.flatnonzero(opens_minute | _changes((earlier - before_minute) // BUSY_MINUTE))
     begins = _changes(earlier[slots] // rows) | ~opens_minute[slots]
     return list(second[slots[begins]].tolist())
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import polars as pl
 
 from flowtactic.engines import cuts
-from flowtactic.engines.blocks import FEED, Blocks, ProtocolTable, Result, Table, stage_of
+from flowtactic.engines.blocks import FEED, Blocks, ProtocolTable, Result, Table
 from flowtactic.engines.feeds import Feed, Numbering, as_batch, unnumbered
 from flowtactic.logs import CONN
 from flowtactic.progress import Progress, no_progress
@@ -154,7 +154,7 @@ class _Table(Table):
             return
         rows = pl.concat(self.in_memory, how="diagonal_relaxed")
         self.in_memory = [self._distinct(rows, 0)]
-        starts = cuts.block_starts(cuts.count_seconds(rows.select("ts").drop_nulls()), MEMORY_ROWS)
+        starts = cuts.block_starts(cuts.count_seconds(rows), MEMORY_ROWS)
         self.spans = list(pairwise([*(start * SECOND for start in starts or [0]), _NEVER]))
 
     def map(self, step: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
@@ -165,7 +165,7 @@ class _Table(Table):
                 yield step(rows if whole else rows.filter(time.is_between(*span, "left")))
             return
         for number, block in enumerate(prefetch(self._block(*span) for span in self.spans)):
-            self.progress(stage_of(self.log), number / len(self.spans))
+            self.progress("Going through the logs", number / len(self.spans))
             if block.height:
                 yield step(block)
         for stored in self.timeless:

@@ -39,7 +39,6 @@ _NAMES = {name: name for name in (*FLOW, *LABEL_COLUMNS, "community_id")} | {
         "proto": "protocol",
         "label_tactic": "mitre_attack_tactics",
         "label_attack": "detailed_label detailedlabel det_label",
-        "log_type": "path stream",
     }.items()
     for alias in aliases.split()
 }
@@ -68,7 +67,7 @@ def wanted(name: str, request: Request) -> bool:
     if name in LABEL_COLUMNS:
         return request.labels
     is_feature = name == "community_id" or name.startswith(FEATURE_PREFIXES)
-    return request.features if is_feature else name != "log_type"
+    return request.features or not is_feature
 
 
 def match_columns(names: Iterable[str]) -> dict[str, int]:

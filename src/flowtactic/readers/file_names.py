@@ -1,7 +1,8 @@
 """What the name of a file in a sensor's folder says about it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from flowtactic.logs import CONN, log_types
 
@@ -30,10 +31,21 @@ def is_protocol_log(name: str) -> bool:
     return _rotation(name, log_types()) is not None
 
 
-def of_same_rotation(named: Iterable[str], siblings: Iterable[str]) -> Iterator[str]:
-    """The protocol logs among `siblings` that belong with the conn logs among `named`."""
-    if wanted := {_rotation(name, [CONN]) for name in named} - {None}:
-        yield from (name for name in siblings if _rotation(name, log_types()) in wanted)
+def of_same_rotation(
+    paths: Iterable[str], files_in: Callable[[str], dict[str, int]]
+) -> Iterator[tuple[str, int]]:
+    """The other protocol logs that belong with the conn logs among some paths or URLs.
+
+    `files_in` gives the size of each file in a folder, whose name is empty or ends in a slash.
+    """
+    folders: dict[str, set[str]] = defaultdict(set)
+    for folder, slash, name in (path.rpartition("/") for path in paths):
+        folders[folder + slash].add(name)
+    for folder, names in folders.items():
+        if wanted := {_rotation(name, [CONN]) for name in names} - {None}:
+            for name, size in sorted(files_in(folder).items()):
+                if name not in names and _rotation(name, log_types()) in wanted:
+                    yield folder + name, size
 
 
 def _rotation(name: str, logs: Collection[str]) -> tuple[str | None, ...] | None:

@@ -64,31 +64,31 @@ def text_chunks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Chunk]:
 
 
 @dataclass(frozen=True)
-class Passage:
-    """What a stretch of text means for the text after it."""
+class Context:
+    """What a part needs from the text before it: the number of lines, and the Zeek header."""
 
     lines: int = 0
     header: bytes = b""
 
     @classmethod
-    def of(cls, pieces: Iterable[bytes]) -> "Passage":
-        passage = cls()
+    def of(cls, pieces: Iterable[bytes]) -> "Context":
+        context = cls()
         # The reading itself reports these, and no later part is used then.
         with suppress(InputError, OSError):
             for chunk in text_chunks(pieces):
-                passage += cls(chunk.lines, header_after(b"", chunk.data))
-        return passage
+                context += cls(chunk.lines, header_after(b"", chunk.data))
+        return context
 
-    def __add__(self, later: "Passage") -> "Passage":
-        return Passage(self.lines + later.lines, header_after(self.header, later.header))
+    def __add__(self, later: "Context") -> "Context":
+        return Context(self.lines + later.lines, header_after(self.header, later.header))
 
 
 @dataclass
 class TextPart:
     head: bytes
-    before: Passage
+    before: Context
     pieces: Iterable[bytes]
-    # A problem that is reported after the last line is a verdict on the whole file.
+    # A problem that is reported after the last line is about the whole file.
     ended: bool = False
 
     def __call__(self, entry: FileStats, request: Request) -> Iterator[Rows]:

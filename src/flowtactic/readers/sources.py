@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -60,23 +59,19 @@ def find_sources(inputs: Inputs, stats: IngestStats, *, protocol_logs: bool) -> 
                 sources.append(Source(path, FileStats(name, named=True), path.stat().st_size))
         except OSError as error:
             raise InputError(f"{name}: {error.strerror}") from error
-    return [*sources, *_of_same_rotation(sources)] if protocol_logs else sources
+    if protocol_logs and any(each.entry.named for each in sources):
+        found = (each.place.as_posix() for each in sources if isinstance(each.place, Path))
+        for name, size in list(file_names.of_same_rotation(found, _protocol_logs_in)):
+            sources.append(Source(Path(name), FileStats(name, named=False), size))
+    return sources
 
 
-def _of_same_rotation(sources: list[Source]) -> Iterator[Source]:
-    """The protocol logs beside the conn logs that were named, unless they are sources already."""
-    named: dict[Path, list[str]] = defaultdict(list)
-    for source in sources:
-        if source.entry.named and isinstance(source.place, Path):
-            named[source.place.parent].append(source.place.name)
-    taken = {each.place.resolve() for each in sources if named and isinstance(each.place, Path)}
-    for folder, names in named.items():
-        with suppress(OSError):
-            for name in file_names.of_same_rotation(names, sorted(os.listdir(folder))):  # noqa: PTH208
-                # A pipe might never end.
-                if (path := folder / name).is_file() and path.resolve() not in taken:
-                    taken.add(path.resolve())
-                    yield Source(path, FileStats(str(path), named=False), path.stat().st_size)
+def _protocol_logs_in(folder: str) -> dict[str, int]:
+    with suppress(OSError):
+        paths = (path for path in Path(folder).iterdir() if file_names.is_protocol_log(path.name))
+        # A pipe might never end.
+        return {path.name: path.stat().st_size for path in paths if path.is_file()}
+    return {}
 
 
 def _walk(

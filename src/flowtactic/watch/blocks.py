@@ -67,16 +67,16 @@ class LiveFlows(Table):
         leaving = pl.col("segment").is_in(list(segments))
         for block in self._blocks:
             if block.rows.select(leaving.any()).item():
-                block.rows, block.summary = _packed(block.rows.filter(~leaving)), None
+                block.rows, block.summary = _compacted(block.rows.filter(~leaving)), None
         self._blocks = [block for block in self._blocks if block.rows.height]
 
     def _cut(self, start: int, rows: pl.DataFrame) -> list[_Block]:
         starts = self._starts(rows) if rows.height > 1.5 * BLOCK_ROWS else []
         if not starts:
-            return [_Block(start, _packed(rows) if rows.n_chunks() > _MOST_CHUNKS else rows)]
+            return [_Block(start, _compacted(rows) if rows.n_chunks() > _MOST_CHUNKS else rows)]
         starts = [min(start, starts[0] - 1), *starts]
         parts = sorted(_partitioned(rows, starts).items())
-        return [_Block(starts[place], _packed(part)) for place, part in parts]
+        return [_Block(starts[place], _compacted(part)) for place, part in parts]
 
     def _starts(self, rows: pl.DataFrame) -> list[int]:
         """Where the second block and each later one begin."""
@@ -118,7 +118,7 @@ def _distinct(rows: pl.DataFrame) -> pl.DataFrame:
     return flows.rename({"flag": "still_open"}).select(rows.columns)
 
 
-def _packed(rows: pl.DataFrame) -> pl.DataFrame:
+def _compacted(rows: pl.DataFrame) -> pl.DataFrame:
     """A copy with text of its own. A selection keeps all of its parents' text in memory."""
     text = ("uid", "orig_h", "resp_h", "service", "history")
     return rows.with_columns(pl.col(text) + "").rechunk()

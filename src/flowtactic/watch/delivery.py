@@ -31,15 +31,15 @@ class Delivery:
             sender.start()
 
     def post(self, changes: Sequence[Change]) -> None:
-        """Commit the state with these lines queued, so that none is ever said and not sent."""
+        """Commit the state with these lines queued, so that none is recorded but never sent."""
         for incident, status, peak in changes:
             for sink in (sender.sink for sender in self._senders):
                 whole = isinstance(sink, File) or incident.behaviour == warnings.BEHAVIOUR
                 least = Severity.INFO if whole else self._send_from
-                # A sink that heard of an incident hears all the rest, and one that did not, anew.
-                heard = peak is not None and peak.at_least(least)
-                if heard or incident.severity.at_least(least):
-                    line = sink.line(incident, status if heard else "open", self._render)
+                # A sink gets an incident's first line as `open`, and then all of its later ones.
+                known = peak is not None and peak.at_least(least)
+                if known or incident.severity.at_least(least):
+                    line = sink.line(incident, status if known else "open", self._render)
                     self._state.enqueue(sink.kind, incident.id, line)
         self._state.commit()
         for sender in self._senders if changes else ():

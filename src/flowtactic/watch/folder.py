@@ -37,7 +37,7 @@ _MANY_FILES = 500
 _Inode = tuple[int, int]
 
 
-class _Seen(msgspec.Struct, frozen=True):
+class _FileState(msgspec.Struct, frozen=True):
     # None while there is more to read.
     stamp: Stamp | None
     fingerprint: str
@@ -49,12 +49,12 @@ class Folder:
         self.path, self._ignored = path, ignored
         self._cursors = Store(state, "cursors", Cursor)
         # By path within the folder.
-        self._seen = Store(state, "files", _Seen)
+        self._seen = Store(state, "files", _FileState)
         self._open: dict[_Inode, Tail] = {}
         self._gone_since: dict[_Inode, float] = {}
         self._next_listing = 0.0
-        # The first pass takes each file as it is, since there may be no second.
-        self._patient = False
+        # The first pass does not wait for half-written copies, since there may be no second.
+        self._following = False
         self._warned = Counter[str]()
         self.broken = self.other_rows = 0
 
@@ -75,7 +75,7 @@ class Folder:
 
     def catch_up(self) -> Iterator[list[Rows]]:
         """Yield rows until each file's end. Store each list before the state's next commit."""
-        earlier = {} if self._patient else dict(self._seen)
+        earlier = {} if self._following else dict(self._seen)
         changed = {
             inode: tail.path for inode, tail in self._open.items() if tail.stamp != tail.drained_at
         }
@@ -97,12 +97,12 @@ class Folder:
                 if tail.drained_at is None:
                     heapq.heappush(queue, (reached, path, inode))
                 else:
-                    self._rest(inode)
-        self._patient = True
+                    self._idle(inode)
+        self._following = True
         if earlier:
             self._warn_of_gaps(earlier)
 
-    def _warn_of_gaps(self, earlier: dict[str, _Seen]) -> None:
+    def _warn_of_gaps(self, earlier: dict[str, _FileState]) -> None:
         """Name the logs that were begun anew since the last run, and whose old rows are nowhere."""
         present = {"", *(seen.fingerprint for seen in self._seen.values())}
         gone = [n for n, seen in earlier.items() if seen.fingerprint not in present]
@@ -165,10 +165,10 @@ class Folder:
         stems = (name[:length] for length in range(len(name), 0, -1))
         known = (self._cursors.get(self._seen[s].fingerprint) for s in stems if s in self._seen)
         header = next((each.header for each in known if each), b"")
-        return Tail(path, self._cursors, header, patient=self._patient)
+        return Tail(path, self._cursors, header, wait_for_copies=self._following)
 
     def _first_time(self, inode: _Inode, path: Path) -> int:
-        """When a file's next rows were written. Names and dates of files say too little of that."""
+        """When a file's next rows were written. A file's name and date do not tell reliably."""
         with suppress(InputError, OSError, UnsettledError), closing(self._tail(path)) as tail:
             # A file that is being followed is the newest, and too often changed to look into.
             if inode not in self._open and (lines := tail.read(_PEEK_BYTES)):
@@ -196,10 +196,10 @@ class Folder:
             self._warn(path, f"{path}: {cause}; file passed over", most=1)
             # A file that could not be opened is tried again, though it has not changed.
             stamp = tail.stamp if isinstance(error, InputError) else None
-            self._seen[name] = _Seen(stamp, earlier, unreadable=True)
+            self._seen[name] = _FileState(stamp, earlier, unreadable=True)
             self._release(inode)
             return None
-        self._seen[name] = _Seen(tail.drained_at, tail.fingerprint or earlier)
+        self._seen[name] = _FileState(tail.drained_at, tail.fingerprint or earlier)
         if not lines:
             return None
         rows, entry = lines.parse()
@@ -208,7 +208,7 @@ class Folder:
         self._count(path, entry, lines.first_line)
         return rows
 
-    def _rest(self, inode: _Inode) -> None:
+    def _idle(self, inode: _Inode) -> None:
         if self._open[inode].compressed:
             self._release(inode)
         drained = [(tail.drained_at, key) for key, tail in self._open.items() if tail.drained_at]

@@ -1,4 +1,4 @@
-"""The places that lines go to. Each raises an OSError for a line that it did not take."""
+"""The outputs of the watcher. Each raises an OSError for a line that it did not take."""
 
 import base64
 import http.client

@@ -1,4 +1,4 @@
-"""What a watcher must not forget, in one SQLite file. It holds rows and text, never a hash key."""
+"""The watcher's state, in one SQLite file. It holds no Polars hash: those differ by release."""
 
 import io
 import sqlite3

@@ -32,7 +32,7 @@ class Cursor(msgspec.Struct, frozen=True):
     # In bytes, after decompression.
     offset: int = 0
     line: int = 1
-    # The bytes before the offset. Where a file has others, it is not the file that was read.
+    # The bytes before the offset. A file that has other bytes there is a different log.
     behind: bytes = b""
     # The Zeek header in force.
     header: bytes = b""
@@ -59,16 +59,16 @@ class UnsettledError(Exception):
 
 class Tail:
     def __init__(
-        self, path: Path, cursors: Mapping[str, Cursor], header: bytes, *, patient: bool
+        self, path: Path, cursors: Mapping[str, Cursor], header: bytes, *, wait_for_copies: bool
     ) -> None:
         """`header` stands in where the file has none, as after a copy-truncate rotation."""
-        self.path, self._cursors, self._patient = path, cursors, patient
+        self.path, self._cursors, self._wait_for_copies = path, cursors, wait_for_copies
         self._file = FileIO(path)
         # Of everything up to the end of the first row. Empty until there is such a row.
         self.fingerprint = ""
         self.cursor = Cursor(header=header)
         self._reader: TextReader | None = None
-        self._packed: BufferedReader | None = None
+        self._decompressed: BufferedReader | None = None
         # What was read past the last whole line.
         self.unfinished = b""
         # The file as it was when its end was last reached.
@@ -83,18 +83,18 @@ class Tail:
 
     @property
     def compressed(self) -> bool:
-        return self._packed is not None
+        return self._decompressed is not None
 
     @property
     def damage(self) -> str | None:
-        return damage_of(self._packed) if self._packed else None
+        return damage_of(self._decompressed) if self._decompressed else None
 
     def read(self, size: int = CHUNK_BYTES) -> Lines | None:
         """The next lines, of about `size` bytes. Raises an InputError for what is no log."""
         stamp, self.drained_at = self.stamp, None
         # A copy of this log may have been read further in the meantime.
         known = self._cursors.get(self.fingerprint, self.cursor)
-        if known.offset > self.cursor.offset and not self._packed and self._reaches(known):
+        if known.offset > self.cursor.offset and not self._decompressed and self._reaches(known):
             self.cursor, self.unfinished = known, b""
         data = self._more(size) if self._reader else None
         if data is None and self._identify():
@@ -122,7 +122,7 @@ class Tail:
 
     def _is_whole(self, line: bytes) -> bool:
         """Whether a last line is complete, though it lacks its newline."""
-        if self._packed:
+        if self._decompressed:
             return not self.damage
         try:
             return isinstance(json.loads(line), dict)
@@ -131,8 +131,8 @@ class Tail:
 
     def _more(self, size: int) -> bytes | None:
         """The bytes from the cursor on, or None if the file is no longer the one that was read."""
-        if self._packed:
-            return self.unfinished + self._packed.read(size)
+        if self._decompressed:
+            return self.unfinished + self._decompressed.read(size)
         behind = self.cursor.behind
         self._file.seek(self.cursor.offset - len(behind))
         data = self._file.read(len(behind) + len(self.unfinished) + size)
@@ -142,7 +142,7 @@ class Tail:
         self._file.seek(0)
         file: BufferedReader = open(self._file.fileno(), "rb", closefd=False)  # noqa: SIM115
         stream = decompressed(file)
-        self._packed = None if stream is file else stream
+        self._decompressed = None if stream is file else stream
         return stream
 
     def _identify(self) -> bool:
@@ -158,7 +158,7 @@ class Tail:
             return False
         fingerprint = hashlib.sha256(whole[: row.end() if row else None]).hexdigest()[:32]
         known = self._cursors.get(fingerprint)
-        if known and self._patient and self._is_unsettled(known):
+        if known and self._wait_for_copies and self._is_unsettled(known):
             raise UnsettledError
         header = b"" if head.startswith((b"#", b"{")) else (known or self.cursor).header
         reader = reader_for(header + whole)
@@ -176,7 +176,7 @@ class Tail:
     def _reaches(self, cursor: Cursor) -> bool:
         """Go to a cursor, and say whether it fits this file."""
         stream, skipped = self._from_start(), cursor.offset - len(cursor.behind)
-        if self._packed:
+        if self._decompressed:
             while skipped and (data := stream.read(min(skipped, CHUNK_BYTES))):
                 skipped -= len(data)
         else:

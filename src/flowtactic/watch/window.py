@@ -31,7 +31,7 @@ _SEGMENT_SHARE = 0.05
 _ROOM = 0.25
 
 
-class _Marks(msgspec.Struct, frozen=True):
+class _Watermarks(msgspec.Struct, frozen=True):
     origin: int = _NEVER
     # The time of the last segment to leave.
     lost: int | None = None
@@ -55,7 +55,7 @@ class Window:
     def __init__(self, state: State, span: int, most_rows: int) -> None:
         self._span, self._most = span, most_rows
         self._segments = Segments(state, max(int(most_rows * _SEGMENT_SHARE), 1))
-        self._store = Store(state, "window", _Marks)
+        self._store = Store(state, "window", _Watermarks)
         # For each log, the times of its latest rows.
         self._clocks = Store(state, "clocks", list[int])
         self._flows = LiveFlows()
@@ -70,8 +70,8 @@ class Window:
         return bool(self._segments.all())
 
     @property
-    def _marks(self) -> _Marks:
-        return self._store.get("marks", _Marks())
+    def _marks(self) -> _Watermarks:
+        return self._store.get("marks", _Watermarks())
 
     @property
     def now(self) -> int:

@@ -38,11 +38,9 @@ class Spark:
         progress: Progress = no_progress,
     ) -> Blocks:
         with self._read(feeds, request, strict, progress) as reading:
-            stats, seconds, logs = reading.stats, reading.seconds, {}
-            starts = (
-                [] if seconds is None else cuts.block_starts(seconds, self._block_rows(stats.flows))
-            )
-            flows = blocks.by_time(reading.batches(CONN), reading.accounts, starts, numbering)
+            stats, logs = reading.stats, {}
+            starts = cuts.block_starts(reading.seconds, self._block_rows(stats.flows))
+            flows = blocks.by_time(reading.batches(CONN), reading.results, starts, numbering)
             for log, rows in sorted(sum((each.logs for each in stats.files), Counter()).items()):
                 shuffled = blocks.by_hash(reading.batches(log), -(-rows // self._block_rows(rows)))
                 logs[log] = ProtocolTable(blocks.as_table(log, shuffled, stats, progress))
@@ -69,7 +67,7 @@ class Spark:
                     reading.add(feed)
                 yield reading
             finally:
-                # If an executor is lost later, its shares are read again from the inputs.
+                # If an executor is lost later, its splits are read again from the inputs.
                 reading.release()
 
     def _block_rows(self, flows: int) -> int:

@@ -1,7 +1,6 @@
 """Files that only Java can open: listing them, and bringing their bytes to the executors."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -51,22 +50,16 @@ class Hadoop:
 
     def find(self, names: Iterable[str], stats: IngestStats) -> list[Remote]:
         files = [file for name in dict.fromkeys(names) for file in self._find(name, stats)]
-        return [*files, *self._of_same_rotation(files)] if self._protocol_logs else files
+        urls = [file.url for file in files if self._protocol_logs]
+        beside = file_names.of_same_rotation(urls, self._files_in)
+        return [*files, *(Remote(url, FileStats(url, named=False), size) for url, size in beside)]
 
-    def _of_same_rotation(self, files: list[Remote]) -> Iterator[Remote]:
-        """The protocol logs beside the conn logs that a URL or a pattern named."""
-        folders: dict[str, list[str]] = defaultdict(list)
-        for folder, _, name in (file.url.rpartition("/") for file in files):
-            folders[folder].append(name)
-        for folder, names in folders.items():
-            # The right to read a file need not extend to listing its folder.
-            with suppress(FlowtacticError), plain_errors():
-                path = self._path(f"{folder}/")
-                listed = path.getFileSystem(self._settings).listStatus(path)
-                sizes = {e.getPath().getName(): e.getLen() for e in listed if e.isFile()}
-                for name in file_names.of_same_rotation(names, sorted(sizes.keys() - names)):
-                    url = f"{folder}/{name}"
-                    yield Remote(url, FileStats(url, named=False), sizes[name])
+    def _files_in(self, folder: str) -> dict[str, int]:
+        # The right to read a file need not extend to listing its folder.
+        with suppress(FlowtacticError), plain_errors():
+            listed = (path := self._path(folder)).getFileSystem(self._settings).listStatus(path)
+            return {each.getPath().getName(): each.getLen() for each in listed if each.isFile()}
+        return {}
 
     def _find(self, name: str, stats: IngestStats) -> list[Remote]:
         stats.inputs.append(name)

@@ -1,4 +1,4 @@
-"""Sharing a feed's inputs out among tasks."""
+"""Dividing a feed's inputs into splits, which tasks read."""
 
 import io
 import os
@@ -17,21 +17,21 @@ from pyspark.sql import DataFrame, SparkSession
 from flowtactic.engines.feeds import Input
 from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.hadoop import LARGEST_WHOLE, Hadoop, Remote, packed_rows
-from flowtactic.engines.spark.shares import Place, Share, TablePart
+from flowtactic.engines.spark.splits import Place, Split, TablePart
 from flowtactic.errors import InputError
 from flowtactic.readers import formats, parts
-from flowtactic.readers.parts import Passage, TextPart
+from flowtactic.readers.parts import Context, TextPart
 from flowtactic.readers.sources import Reader, Source, find_sources
 from flowtactic.readers.stats import FileStats, IngestStats
 from flowtactic.readers.tables import parquet
 
-_LEAST_SHARE = 16 << 20
-_MOST_SHARE = 128 << 20
+_LEAST_SPLIT = 16 << 20
+_MOST_SPLIT = 128 << 20
 # Opening a file costs about as much as reading this many bytes of it.
 _OPENING = 1 << 16
 
 
-class Split(NamedTuple):
+class LineRange(NamedTuple):
     """The lines of a text file that begin in one range of bytes."""
 
     place: Place
@@ -39,15 +39,15 @@ class Split(NamedTuple):
 
 
 @dataclass
-class Division:
-    """Its `shares` must be read in the stage that makes them, since they may hold open streams."""
+class SplitPlan:
+    """Its `splits` must be read in the stage that makes them, since they may hold open streams."""
 
     session: SparkSession
     feed: int
     stats: IngestStats = field(default_factory=IngestStats)
     # By the `file` of a place.
     entries: list[FileStats] = field(default_factory=list)
-    shares: list["RDD[Share]"] = field(default_factory=list)
+    splits: list["RDD[Split]"] = field(default_factory=list)
 
     def divide(self, inputs: Sequence[Input], *, protocol_logs: bool) -> None:
         hadoop = Hadoop(self.session, protocol_logs=protocol_logs)
@@ -62,7 +62,7 @@ class Division:
             *find_sources(paths, self.stats, protocol_logs=protocol_logs),
             *hadoop.find(filter(hadoop.holds, names), self.stats),
         ]
-        size = self._share_bytes(sum(each.size + _OPENING for each in files))
+        size = self._split_bytes(sum(each.size + _OPENING for each in files))
         placed = [(self._enter(each.entry), each) for each in files]
         self._mounted([(place, each) for place, each in placed if isinstance(each, Source)], size)
         self._remote(hadoop, {at: each for at, each in placed if isinstance(each, Remote)}, size)
@@ -72,10 +72,10 @@ class Division:
         self.entries.append(entry)
         return Place(self.feed, len(self.entries) - 1)
 
-    def _share_bytes(self, total: int) -> int:
+    def _split_bytes(self, total: int) -> int:
         even = -(-total // self.session.sparkContext.defaultParallelism)
         chosen = jobs.setting(self.session, "splitBytes")
-        return chosen or min(max(even, _LEAST_SHARE), _MOST_SHARE)
+        return chosen or min(max(even, _LEAST_SPLIT), _MOST_SPLIT)
 
     def _spread(self, items: list[Any]) -> "RDD[Any]":
         return jobs.spread(self.session.sparkContext, items)
@@ -86,13 +86,13 @@ class Division:
         else:
             slices = list(table.iter_slices(parquet.SLICE_ROWS)) or [table]
             rows = self._spread([(jobs.pack(each),) for each in slices])
-        shares = partial(_table_shares, place, self.entries[place.file])
-        self.shares.append(rows.mapPartitionsWithIndex(shares))
+        splits = partial(_table_splits, place, self.entries[place.file])
+        self.splits.append(rows.mapPartitionsWithIndex(splits))
 
     def _mounted(self, files: list[tuple[Place, Source]], size: int) -> None:
         """Executors open these themselves, which is the fastest way."""
-        shares: list[Share] = []
-        splits: list[tuple[Place, Path, int, int]] = []
+        splits: list[Split] = []
+        ranges: list[tuple[Place, Path, int, int]] = []
         heads: dict[int, bytes] = {}
         room, following = 0, 0
         for place, source in files:
@@ -101,7 +101,7 @@ class Division:
             start = _start(path) if source.size > size else b""
             if head := parts.text_head(start):
                 heads[place.file] = head
-                splits += [
+                ranges += [
                     (place._replace(part=(at,)), path, at, min(at + size, source.size))
                     for at in range(0, source.size, size)
                 ]
@@ -109,25 +109,25 @@ class Division:
                 rows = max(height * size // source.size, 1)
                 for at in range(0, height, rows):
                     part = TablePart(partial(_slice, path, at, rows))
-                    shares.append(_share(place._replace(part=(at,)), source.entry, part))
+                    splits.append(_split(place._replace(part=(at,)), source.entry, part))
             else:
                 if room <= 0 or place.file != following:
-                    shares.append(Share(place, []))
+                    splits.append(Split(place, []))
                     room = size
-                shares[-1].sources.append(replace(source, place=path))
+                splits[-1].sources.append(replace(source, place=path))
                 room, following = room - source.size - _OPENING, place.file + 1
-        if shares:
-            self.shares.append(self._spread(shares))
         if splits:
-            self._text(self._spread(splits).map(_mounted_split), heads)
+            self.splits.append(self._spread(splits))
+        if ranges:
+            self._text(self._spread(ranges).map(_mounted_range), heads)
 
     def _remote(self, hadoop: Hadoop, files: dict[Place, Remote], size: int) -> None:
         whole: dict[str, list[tuple[Place, FileStats]]] = {}
         for place, file in files.items():
             start = hadoop.start(file.url, parts.START_BYTES) if file.size > size else b""
             if head := parts.text_head(start):
-                splits = hadoop.text(file.url).mapPartitions(partial(_remote_splits, place))
-                self._text(splits, {place.file: head})
+                ranges = hadoop.text(file.url).mapPartitions(partial(_remote_ranges, place))
+                self._text(ranges, {place.file: head})
             elif file.size <= LARGEST_WHOLE:
                 whole.setdefault(file.url, []).append((place, file.entry))
             elif start.startswith(parquet.MAGIC):
@@ -138,17 +138,17 @@ class Division:
                     "split it, decompress it, or name it by a path that is mounted on the executors"
                 )
         if whole:
-            self.shares.append(hadoop.contents(list(whole)).flatMap(partial(_whole_shares, whole)))
+            self.splits.append(hadoop.contents(list(whole)).flatMap(partial(_whole_splits, whole)))
 
-    def _text(self, splits: "RDD[Split]", heads: dict[int, bytes]) -> None:
-        """A first, quick pass finds the line number and the header that each split starts with."""
-        passages = sorted(jobs.results(splits, _passages, "Counting lines"))
-        before: dict[Place, Passage] = {}
-        for _, of_file in groupby(passages, lambda each: each[0].file):
+    def _text(self, ranges: "RDD[LineRange]", heads: dict[int, bytes]) -> None:
+        """A first, quick pass finds the line number and the header that each range starts with."""
+        contexts = sorted(jobs.results(ranges, _contexts, "Counting lines"))
+        before: dict[Place, Context] = {}
+        for _, of_file in groupby(contexts, lambda each: each[0].file):
             places, own = zip(*of_file, strict=True)
-            before |= zip(places, accumulate(own, initial=Passage()), strict=False)
+            before |= zip(places, accumulate(own, initial=Context()), strict=False)
         entries = {file: self.entries[file] for file in heads}
-        self.shares.append(splits.map(partial(_text_share, entries, heads, before)))
+        self.splits.append(ranges.map(partial(_text_split, entries, heads, before)))
 
 
 def _start(path: Path) -> bytes:
@@ -172,44 +172,44 @@ def _slice(path: Path, start: int, rows: int) -> pl.LazyFrame:
     return _scan(path).slice(start, rows)
 
 
-def _share(place: Place, entry: FileStats, reader: Reader) -> Share:
-    return Share(place, [Source(reader, FileStats(entry.name, entry.named))])
+def _split(place: Place, entry: FileStats, reader: Reader) -> Split:
+    return Split(place, [Source(reader, FileStats(entry.name, entry.named))])
 
 
-def _table_shares(
+def _table_splits(
     place: Place, entry: FileStats, partition: int, rows: Iterable[tuple[bytes]]
-) -> Iterator[Share]:
+) -> Iterator[Split]:
     for number, (data,) in enumerate(rows):
         part = TablePart(jobs.unpack(bytes(data)).lazy)
-        yield _share(place._replace(part=(partition, number)), entry, part)
+        yield _split(place._replace(part=(partition, number)), entry, part)
 
 
-def _whole_shares(
+def _whole_splits(
     files: dict[str, list[tuple[Place, FileStats]]], row: tuple[str, bytes]
-) -> Iterator[Share]:
+) -> Iterator[Split]:
     url, content = row
     for place, entry in files[url]:
-        yield _share(place, entry, partial(formats.read, io.BufferedReader(io.BytesIO(content))))
+        yield _split(place, entry, partial(formats.read, io.BufferedReader(io.BytesIO(content))))
 
 
-def _mounted_split(span: tuple[Place, Path, int, int]) -> Split:
-    return Split(span[0], parts.lines_between(*span[1:]))
+def _mounted_range(span: tuple[Place, Path, int, int]) -> LineRange:
+    return LineRange(span[0], parts.lines_between(*span[1:]))
 
 
-def _remote_splits(place: Place, runs: Iterable[tuple[int, bytes]]) -> Iterator[Split]:
+def _remote_ranges(place: Place, runs: Iterable[tuple[int, bytes]]) -> Iterator[LineRange]:
     for start, own in groupby(runs, lambda run: run[0]):
-        yield Split(place._replace(part=(start,)), (data for _, data in own))
+        yield LineRange(place._replace(part=(start,)), (data for _, data in own))
 
 
-def _passages(splits: Iterable[Split]) -> Iterator[tuple[Place, Passage]]:
-    return ((place, Passage.of(pieces)) for place, pieces in splits)
+def _contexts(ranges: Iterable[LineRange]) -> Iterator[tuple[Place, Context]]:
+    return ((place, Context.of(pieces)) for place, pieces in ranges)
 
 
-def _text_share(
+def _text_split(
     entries: dict[int, FileStats],
     heads: dict[int, bytes],
-    before: dict[Place, Passage],
-    split: Split,
-) -> Share:
-    place, pieces = split
-    return _share(place, entries[place.file], TextPart(heads[place.file], before[place], pieces))
+    before: dict[Place, Context],
+    lines: LineRange,
+) -> Split:
+    place, pieces = lines
+    return _split(place, entries[place.file], TextPart(heads[place.file], before[place], pieces))

@@ -1,8 +1,8 @@
-"""Reading on the executors, and adding their accounts up to the stats of one machine."""
+"""Reading on the executors, and adding up their statistics to what one machine would count."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
@@ -10,12 +10,13 @@ import polars as pl
 from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
+from flowtactic.engines import cuts
 from flowtactic.engines.blocks import Blocks, Change, Changed, Table
 from flowtactic.engines.feeds import Feed, as_batch
 from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.blocks import SparkTable
-from flowtactic.engines.spark.inputs import Division
-from flowtactic.engines.spark.shares import Account, Batch, Intake, Place, add_seconds
+from flowtactic.engines.spark.inputs import SplitPlan
+from flowtactic.engines.spark.splits import Batch, FeedReader, Place, SplitStats
 from flowtactic.progress import Progress
 from flowtactic.readers.columns import as_conn
 from flowtactic.readers.request import Request
@@ -30,53 +31,53 @@ class Reading:
     progress: Progress
     stats: IngestStats = field(default_factory=IngestStats)
     # On the executors' disks, until `release`.
-    stored: list["RDD[Batch | Account]"] = field(default_factory=list)
-    # Of the shares whose rows are used, in the order of reading.
-    accounts: list[Account] = field(default_factory=list)
-    seconds: pl.DataFrame | None = None
+    stored: list["RDD[Batch | SplitStats]"] = field(default_factory=list)
+    # Of the splits whose rows are used, in the order of reading.
+    results: list[SplitStats] = field(default_factory=list)
+    seconds: pl.DataFrame = field(default_factory=cuts.NO_SECONDS.clone)
 
     def add(self, feed: Feed) -> None:
-        number, intake = len(self.stored), Intake(self.request, feed.change, feed.count)
+        number, reader = len(self.stored), FeedReader(self.request, feed.change, feed.count)
         if isinstance(feed.source, Blocks):
-            accounts = read = self._store([_again(feed.source.flows, number, intake)])
+            results = read = self._store([_as_batches(feed.source.flows, number, reader)])
         else:
-            division = Division(self.session, number)
-            division.divide(feed.source, protocol_logs=self.request.protocol_logs)
-            read = self._store([each.mapPartitions(intake.read) for each in division.shares])
-            accounts = list(_settle(read, division.entries))
+            plan = SplitPlan(self.session, number)
+            plan.divide(feed.source, protocol_logs=self.request.protocol_logs)
+            read = self._store([each.mapPartitions(reader.read) for each in plan.splits])
+            results = list(_merge_entries(read, plan.entries))
             if self.strict:
-                refuse_faults(division.entries)
-            division.stats.close(strict=self.strict, flowless=self.request.flowless)
-            self.stats.add(division.stats)
+                refuse_faults(plan.entries)
+            plan.stats.close(strict=self.strict, flowless=self.request.flowless)
+            self.stats.add(plan.stats)
         counts = Counter[str]()
-        for account in accounts:
-            counts.update(account.counts)
+        for result in results:
+            counts.update(result.counts)
         feed.finish(counts)
-        self.accounts += accounts
-        if len(accounts) < len(read):
+        self.results += results
+        if len(results) < len(read):
             self._count_again()
 
-    def _store(self, read: Sequence["RDD[Batch | Account]"]) -> list[Account]:
+    def _store(self, read: Sequence["RDD[Batch | SplitStats]"]) -> list[SplitStats]:
         context = self.session.sparkContext
         stored = context.union(list(read)) if read else context.emptyRDD()
         self.stored.append(stored.persist(StorageLevel.DISK_ONLY))
-        accounts = []
-        for account in jobs.results(stored, _accounts, "Reading", self.progress):
+        results = []
+        for result in jobs.results(stored, _results, "Reading", self.progress):
             # Added as they come, since each may hold every second of the log.
-            self.seconds, account.seconds = add_seconds(self.seconds, account.seconds), None
-            accounts.append(account)
-        return sorted(accounts, key=lambda account: account.place)
+            self.seconds = cuts.merge_counts([self.seconds, result.seconds])
+            results.append(replace(result, seconds=cuts.NO_SECONDS))
+        return sorted(results, key=lambda result: result.place)
 
     def _count_again(self) -> None:
-        """Without the shares that turned out to follow a problem."""
-        used, self.seconds = {account.place for account in self.accounts}, None
+        """Count the seconds anew, without the splits that turned out to follow a problem."""
+        used, self.seconds = {result.place for result in self.results}, cuts.NO_SECONDS
         for stored in self.stored:
-            for account in jobs.results(stored, _accounts, "Reading", self.progress):
-                if account.place in used:
-                    self.seconds = add_seconds(self.seconds, account.seconds)
+            for result in jobs.results(stored, _results, "Reading", self.progress):
+                if result.place in used:
+                    self.seconds = cuts.merge_counts([self.seconds, result.seconds])
 
     def batches(self, log: str) -> "RDD[Batch]":
-        used = {account.place for account in self.accounts}
+        used = {result.place for result in self.results}
         everything = self.session.sparkContext.union(self.stored)
         return everything.mapPartitions(partial(_batches, log, used))
 
@@ -85,34 +86,34 @@ class Reading:
             each.unpersist()
 
 
-def _accounts(items: Iterable[Batch | Account]) -> Iterator[Account]:
-    return (each for each in items if isinstance(each, Account))
+def _results(items: Iterable[Batch | SplitStats]) -> Iterator[SplitStats]:
+    return (each for each in items if isinstance(each, SplitStats))
 
 
-def _batches(log: str, used: set[Place], items: Iterable[Batch | Account]) -> Iterator[Batch]:
+def _batches(log: str, used: set[Place], items: Iterable[Batch | SplitStats]) -> Iterator[Batch]:
     batches = (each for each in items if isinstance(each, Batch))
     return (each for each in batches if each.log == log and each.place in used)
 
 
-def _settle(accounts: list[Account], entries: list[FileStats]) -> Iterator[Account]:
-    """Fill in the entries. One machine would stop at a file's problem, so later parts are lost."""
-    for file, group in groupby(accounts, lambda account: account.place.file):
-        shares, earlier = list(group), 0
-        unanimous = all(each.entries[0].problem for each in shares)
-        for share in shares:
-            first = share.entries[0]
+def _merge_entries(results: list[SplitStats], entries: list[FileStats]) -> Iterator[SplitStats]:
+    """Fill in the entries. As on one machine, the parts after a file's problem are not used."""
+    for file, group in groupby(results, lambda result: result.place.file):
+        splits, earlier = list(group), 0
+        unanimous = all(each.entries[0].problem for each in splits)
+        for split in splits:
+            first = split.entries[0]
             first.faults = [(earlier + line, cause) for line, cause in first.faults]
-            earlier += share.height
-            if share.ended and not unanimous:
+            earlier += split.height
+            if split.ended and not unanimous:
                 first.problem = None
-            for number, entry in enumerate(share.entries, file):
+            for number, entry in enumerate(split.entries, file):
                 entries[number].add(entry)
-            yield share
-            if first.problem and not share.ended:
+            yield split
+            if first.problem and not split.ended:
                 break
 
 
-def _again(flows: Table, feed: int, intake: Intake) -> "RDD[Batch | Account]":
+def _as_batches(flows: Table, feed: int, reader: FeedReader) -> "RDD[Batch | SplitStats]":
     """Blocks as batches, without their leaving the executors."""
     changes: list[Change] = []
     while isinstance(flows, Changed):
@@ -120,11 +121,11 @@ def _again(flows: Table, feed: int, intake: Intake) -> "RDD[Batch | Account]":
         flows = flows.base
     assert isinstance(flows, SparkTable)
 
-    def take(number: int, tables: Iterable[pl.DataFrame]) -> Iterator[Batch | Account]:
+    def take(number: int, tables: Iterable[pl.DataFrame]) -> Iterator[Batch | SplitStats]:
         for change in changes:
             tables = filter(len, map(change, tables))
-        account = Account(Place(feed, number))
-        yield from intake.take(as_conn(map(as_batch, tables)), account)
-        yield account
+        result = SplitStats(Place(feed, number))
+        yield from reader.take(as_conn(map(as_batch, tables)), result)
+        yield result
 
     return flows.blocks.mapPartitionsWithIndex(take)

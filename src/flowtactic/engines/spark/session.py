@@ -44,10 +44,10 @@ def java_problem() -> str | None:
     if not java:
         return f"{needs}, and there is none {'in ' + home if home else 'on the PATH'}. {advice}"
     try:
-        said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+        output = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     except OSError:
-        said = ""
-    if not (version := re.search(r'version "(?:1\.)?(\d+)', said)):
+        output = ""
+    if not (version := re.search(r'version "(?:1\.)?(\d+)', output)):
         return f"{needs}, and {java} does not run. {advice}"
     if int(version[1]) < LEAST_JAVA:
         return f"{needs}, and {java} is Java {version[1]}. {advice}"
@@ -103,14 +103,14 @@ def _start(master: str) -> SparkSession:
     return session
 
 
-def _context(settings: SparkConf, said: Path) -> SparkContext:
+def _context(settings: SparkConf, output: Path) -> SparkContext:
     # Java's chatter and stack traces would drown our own messages.
-    with said.open("wb") as stream:
+    with output.open("wb") as stream:
         try:
             quiet = {"stdout": stream, "stderr": stream}
             gateway = SparkContext._gateway or launch_gateway(settings, quiet)  # type: ignore[no-untyped-call]
         except PySparkRuntimeError as error:
-            cause = cause_in(said.read_text(errors="replace"))
+            cause = cause_in(output.read_text(errors="replace"))
             raise FlowtacticError(f"Spark did not start: {cause}") from error
     return SparkContext(conf=settings, gateway=gateway)
 

@@ -3,8 +3,8 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import nullcontext
 from io import BufferedReader
-from typing import IO
 
 import polars as pl
 
@@ -22,18 +22,12 @@ _TEMPORAL = {"ts": pl.Datetime, "duration": pl.Duration}
 
 
 def read(stream: BufferedReader, entry: FileStats, request: Request) -> Iterator[Rows]:
-    if stream.seekable():
-        yield from _read_file(stream, entry, request)
-        return
-    # The index is at the end, which a pipe reaches last.
-    with tempfile.TemporaryFile() as spool:
-        shutil.copyfileobj(stream, spool)
-        yield from _read_file(spool, entry, request)
-
-
-def _read_file(file: IO[bytes], entry: FileStats, request: Request) -> Iterator[Rows]:
-    file.seek(0)
-    yield from from_table(pl.scan_parquet(file), entry, request)
+    with nullcontext(stream) if stream.seekable() else tempfile.TemporaryFile() as file:
+        if file is not stream:
+            # The index is at the end, which a pipe reaches last.
+            shutil.copyfileobj(stream, file)
+        file.seek(0)
+        yield from from_table(pl.scan_parquet(file), entry, request)
 
 
 def from_table(table: pl.LazyFrame, entry: FileStats, request: Request) -> Iterator[Rows]:

@@ -1,4 +1,4 @@
-"""What one task reads, and the account that it gives of it."""
+"""What one task reads, and the statistics that it returns."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -21,14 +21,14 @@ from flowtactic.readers.tables import parquet
 
 
 class Place(NamedTuple):
-    """Sorts shares into the order in which one machine would read them."""
+    """Sorts splits into the order in which one machine would read them."""
 
     feed: int
     file: int
     part: tuple[int, ...] = ()
 
 
-class Share(NamedTuple):
+class Split(NamedTuple):
     """Some whole files that follow each other, or a part of one file."""
 
     place: Place
@@ -49,13 +49,13 @@ class TablePart:
 class Batch(NamedTuple):
     place: Place
     log: str
-    # How many flows of its share precede it.
+    # How many flows of its split precede it.
     row: int
     data: bytes
 
 
 @dataclass
-class Account:
+class SplitStats:
     place: Place
     entries: list[FileStats] = field(default_factory=list)
     # The rows of a part of a table. The next part's row numbers start after them.
@@ -67,7 +67,7 @@ class Account:
     timeless: list[int] = field(default_factory=list)
     # An empty table with every column that any batch had.
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
-    seconds: pl.DataFrame | None = None
+    seconds: pl.DataFrame = field(default_factory=cuts.NO_SECONDS.clone)
     counts: Counter[str] = field(default_factory=Counter)
 
 
@@ -75,39 +75,33 @@ def with_columns_of(columns: pl.DataFrame, tables: Iterable[pl.DataFrame]) -> pl
     return pl.concat([columns, *tables], how="diagonal_relaxed")
 
 
-def add_seconds(earlier: pl.DataFrame | None, later: pl.DataFrame | None) -> pl.DataFrame | None:
-    both = [each for each in (earlier, later) if each is not None]
-    return cuts.merge_counts(both) if both else None
-
-
 @dataclass(frozen=True)
-class Intake:
+class FeedReader:
     """The work of the executors on one feed."""
 
     request: Request
     change: Change
     count: Callable[[pl.DataFrame], Counter[str]]
 
-    def read(self, shares: Iterable[Share]) -> Iterator[Batch | Account]:
-        for place, sources in shares:
-            account = Account(place, [source.entry for source in sources])
-            yield from self.take(read_sources(sources, self.request), account)
+    def read(self, splits: Iterable[Split]) -> Iterator[Batch | SplitStats]:
+        for place, sources in splits:
+            result = SplitStats(place, [source.entry for source in sources])
+            yield from self.take(read_sources(sources, self.request), result)
             part = sources[0].place
-            account.height = part.height if isinstance(part, TablePart) else 0
-            account.ended = isinstance(part, TextPart) and part.ended
-            yield account
+            result.height = part.height if isinstance(part, TablePart) else 0
+            result.ended = isinstance(part, TextPart) and part.ended
+            yield result
 
-    def take(self, batches: Iterable[Rows], account: Account) -> Iterator[Batch]:
+    def take(self, batches: Iterable[Rows], result: SplitStats) -> Iterator[Batch]:
         for log, rows in batches:
             if log != CONN:
-                feed = pl.lit(account.place.feed, pl.UInt32).alias(FEED)
-                yield Batch(account.place, log, account.rows, pack(rows.with_columns(feed)))
+                feed = pl.lit(result.place.feed, pl.UInt32).alias(FEED)
+                yield Batch(result.place, log, result.rows, pack(rows.with_columns(feed)))
                 continue
             batch = self.change(rows)
-            yield Batch(account.place, log, account.rows, pack(batch))
-            account.timeless += [account.rows] if batch["ts"].has_nulls() else []
-            account.rows += batch.height
-            account.columns = with_columns_of(account.columns, [batch.clear()])
-            seconds = cuts.count_seconds(batch.select("ts").drop_nulls())
-            account.seconds = add_seconds(account.seconds, seconds)
-            account.counts.update(self.count(batch))
+            yield Batch(result.place, log, result.rows, pack(batch))
+            result.timeless += [result.rows] if batch["ts"].has_nulls() else []
+            result.rows += batch.height
+            result.columns = with_columns_of(result.columns, [batch.clear()])
+            result.seconds = cuts.merge_counts([result.seconds, cuts.count_seconds(batch)])
+            result.counts.update(self.count(batch))
