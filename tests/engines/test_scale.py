@@ -79,10 +79,11 @@ def test_temporary_data_has_no_name_on_disk(tmp_path, monkeypatch):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
 def test_a_full_disk_is_named_and_leaves_the_earlier_output_whole(cli, tmp_path, monkeypatch):
     office().write_parquet(source := tmp_path / "in.parquet")
-    (output := tmp_path / "out.csv").write_text("earlier")
+    office().head(1).write_csv(output := tmp_path / "out.csv")
+    earlier = output.read_text()
     monkeypatch.setattr(local, "MEMORY_ROWS", 1000)
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: io.FileIO("/dev/full", "r+"))
     code, _, messages = cli("convert", source, "-o", output)
-    assert (code, output.read_text()) == (2, "earlier")
+    assert (code, output.read_text()) == (2, earlier)
     assert "No space left on device" in messages
     assert "TMPDIR" in messages

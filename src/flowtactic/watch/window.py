@@ -92,7 +92,7 @@ class Window:
     def add(self, name: str, rows: pl.DataFrame) -> None:
         self.rows[name] += rows.height
         written = clock.written_at(name, rows)
-        marks = replace(self._marks, fresh=min(self._marks.fresh, written.sort()[0]))
+        marks = replace(self._marks, fresh=min(self._marks.fresh, int(written.to_numpy().min())))
         if name == CONN:
             start = rows.select(TIME.min()).item() // SECOND * SECOND
             marks = replace(marks, origin=min(marks.origin, start))
