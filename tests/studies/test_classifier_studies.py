@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn import metrics
 
 from flowtactic.models.learner import Dataset
-from flowtactic.models.learners.ensemble import Member
+from flowtactic.models.learners.ensemble import Ensemble
 from flowtactic.progress import no_progress
 from flowtactic.simulation.scenario import simulate_days
 from flowtactic.studies import jobs, samples
@@ -81,7 +81,7 @@ def test_measures_are_scikit_learns():
 def fitted_to(monkeypatch):
     """The bytes of every matrix that a step, a learner or a member's weights are fitted to."""
     seen = []
-    for owner, name in ((preprocessing, "fit"), (Algorithm, "fit"), (Member, "assess")):
+    for owner, name in ((preprocessing, "fit"), (Algorithm, "fit"), (Ensemble, "of")):
         real = getattr(owner, name)
 
         def spy(*given, real=real, **named):

@@ -14,13 +14,7 @@ from flowtactic.forecast.settings import Effort, Learner, Settings
 from flowtactic.forecast.windows import FULL_SCALE, Examples, Windows
 from flowtactic.models.archive import Parts
 from flowtactic.models.arrays import Floats
-from flowtactic.models.learners.pytorch import (
-    Batches,
-    best_device,
-    load_weights,
-    save_weights,
-    train,
-)
+from flowtactic.models.learners import pytorch
 from flowtactic.progress import Progress, no_progress
 
 _PART = "network.safetensors"
@@ -93,12 +87,12 @@ class Network(nn.Module):
         return scores
 
     def parts(self) -> Parts:
-        return {_PART: save_weights(self)}
+        return {_PART: pytorch.save_weights(self)}
 
 
 def load(parts: Parts, settings: Settings, width: int) -> Network:
     network = Network(settings.learner, width)
-    load_weights(network, parts[_PART])
+    pytorch.load_weights(network, parts[_PART])
     return network
 
 
@@ -111,10 +105,10 @@ def fit(
         network = Network(settings.learner, training.windows.matrix.shape[1])
     # Starting from the base rate saves the epochs that would go into finding it.
     nn.init.constant_(network.output.bias, logit(training.truth.mean()))
-    network.to(best_device())
+    network.to(pytorch.best_device())
     stopping = validation.sample(effort.windows, rng)
 
-    def epoch(number: int) -> Batches:
+    def epoch(number: int) -> pytorch.Batches:
         runs = rng.permutation(-(-count // effort.run))
         order = (runs[:, None] * effort.run + np.arange(effort.run)).ravel()
         order = order[order < count][: effort.windows]
@@ -128,7 +122,7 @@ def fit(
         return -float(np.log(np.where(stopping.truth, scores, 1 - scores)).mean())
 
     validated = validation.has_both_classes
-    epochs = range(effort.epochs if validated else min(effort.epochs, _UNVALIDATED_EPOCHS))
+    epochs = map(epoch, range(effort.epochs)[: None if validated else _UNVALIDATED_EPOCHS])
     optimiser = torch.optim.Adam(network.parameters(), _RATE, weight_decay=_WEIGHT_DECAY)
-    train(network, optimiser, map(epoch, epochs), loss if validated else None, effort.patience)
+    pytorch.train(network, optimiser, epochs, loss if validated else None, effort.patience)
     return network

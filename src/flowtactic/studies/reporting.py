@@ -1,9 +1,11 @@
 """The parts that several studies' reports share."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from flowtactic import words
-from flowtactic.output.document import Section, Table
+from flowtactic.output.document import Document, Section, Table
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.samples import ATTACK
 
@@ -19,7 +21,9 @@ def class_counts(rows: pl.DataFrame) -> dict[str, int]:
     return {"Attack rows": rows.filter(ATTACK).height, "Benign rows": rows.filter(~ATTACK).height}
 
 
-def files_read(stats: IngestStats) -> Section:
+def assemble(title: str, sections: Sequence[Section], stats: IngestStats, quick: bool) -> Document:
+    """A study's report, which ends with the files that were read."""
     files = [(words.printable(each.name), each.flows) for each in stats.files if each.flows]
-    table = pl.DataFrame(files, ["File", "Rows"], orient="row")
-    return Section("Files", [Table(table)], detail=True)
+    table = Table(pl.DataFrame(files, ["File", "Rows"], orient="row"))
+    sections = [*sections, Section("Files", [table], detail=True)]
+    return Document(title + (" (quick run)" if quick else ""), sections)

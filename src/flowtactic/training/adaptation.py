@@ -104,10 +104,6 @@ def _within_budget(model: Model, channels: pl.DataFrame, budget: float) -> Model
     probabilities = model.probabilities(signal_table(scored, model.manifest.features))
     weights = scored["flows"].cast(pl.Float64).to_numpy()
     # The budget is a share of all flows, and only some of them were scored.
-    share = (
-        budget
-        / len(model.manifest.targets)
-        * float(channels["flows"].sum())
-        / max(weights.sum(), 1)
-    )
+    scale = float(channels["flows"].sum()) / max(weights.sum(), 1)
+    share = budget / len(model.manifest.targets) * scale
     return model.with_min_thresholds(budget_floor(each, weights, share) for each in probabilities.T)

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _COLUMNS = ("host", "peer", "port", "start", "end", "tactic")
 _MOST_BYTES = 1 << 20
+_HEADER = re.compile(r'(?i)(^|[,;\t|])[ "]*host[ "]*($|[,;\t|])')
 _NO_TACTIC = ("", "unknown", "malicious", "attack")
 _DATE = r"^\d{1,4}[./-]\d\d?[./-]\d{1,4}$"
 # A spreadsheet's number for a day, which would pass for a second in 1970.
@@ -54,12 +55,7 @@ def read_label_file(path: Path) -> list[LabelRule]:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', 'not UTF-8 text')}") from error
-    headers = (
-        n
-        for n, line in enumerate(lines)
-        if re.search(r'(?i)(^|[,;\t|])[ "]*host[ "]*($|[,;\t|])', line)
-    )
-    if (top := next(headers, None)) is None:
+    if (top := next((n for n, line in enumerate(lines) if _HEADER.search(line)), None)) is None:
         raise InputError(f"{path}: no header with a host column, like: {','.join(_COLUMNS)}")
     separator = max(",;\t|", key=lines[top].count)
     names = [name.strip(' "').lower() for name in lines[top].split(separator)]
@@ -118,13 +114,10 @@ def warn_of_unused(rules: Iterable[LabelRule]) -> None:
 
 def apply_labels(flows: pl.DataFrame, rules: list[LabelRule]) -> pl.DataFrame:
     """A flow that no rule covers is benign."""
-    ids = sorted({tactic for rule in rules for tactic in rule.tactics})
-    named = [
-        pl.when(pl.any_horizontal(m.covers for m in rules if tactic in m.tactics)).then(
-            pl.lit(tactic)
-        )
-        for tactic in ids
-    ]
+    named = []
+    for tactic in sorted({tactic for rule in rules for tactic in rule.tactics}):
+        covered = pl.any_horizontal(rule.covers for rule in rules if tactic in rule.tactics)
+        named.append(pl.when(covered).then(pl.lit(tactic)))
     attacked = pl.any_horizontal(False, *(rule.covers for rule in rules))
     joined = pl.concat_str(*named, pl.lit(None, pl.String), separator=";", ignore_nulls=True)
     return flows.with_columns(

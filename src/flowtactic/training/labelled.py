@@ -22,6 +22,7 @@ from flowtactic.signals.flows import TIME
 from flowtactic.training.label_file import LabelRule, apply_labels, warn_of_unused
 
 TRUTH = pl.col("truth")
+_IDENTITY = ("ts", "uid", "orig_h", "resp_h", "orig_p", "resp_p")
 # Past this many flows, splits fall between seconds, which keeps `flow_counts` small.
 _MOST_EXACT_FLOWS = 500_000
 # Keys of the counter that is filled during reading. Its other keys are column names.
@@ -57,9 +58,8 @@ class Labelled:
 
     def counts(self) -> dict[int, int]:
         """Labelled flows by truth."""
-        return dict(
-            self.flow_counts.drop_nulls("truth").group_by("truth").agg(pl.sum("flows")).rows()
-        )
+        labelled = self.flow_counts.drop_nulls("truth")
+        return dict(labelled.group_by("truth").agg(pl.sum("flows")).rows())
 
 
 def has_target(*ids: str) -> pl.Expr:
@@ -126,12 +126,13 @@ def open_labelled(
     blocks = engine.gather(feeds, request, numbering=_with_clock, strict=strict, progress=progress)
     warn_of_unused(rule for rule in rules or () if not totals[_COVERED + rule.place])
     filled = {name for name, batches in totals.items() if batches == totals[_BATCHES]}
-    extra_columns = tuple(sorted(filter(features.is_further, filled)))
+    extra = tuple(sorted(filter(features.is_further, filled)))
     has_addresses = "ts" in filled
-    ready = _with_truth(blocks, has_addresses, extra_columns)
-    return Labelled(
-        ready, tuple(names), has_addresses, extra_columns, _flow_counts(ready, has_addresses)
-    )
+    # Equal rows of a table without addresses hash alike, so that a split keeps them together.
+    digest = pl.struct(_IDENTITY if has_addresses else (*features.FLOW_FEATURES, *extra)).hash()
+    blocks = Derived(blocks, lambda b: b.with_columns(targets.labelled(b), flow_hash=digest))
+    counts = _flow_counts(blocks, has_addresses)
+    return Labelled(blocks, tuple(names), has_addresses, extra, counts)
 
 
 def _of_input(place: int, rules: list[LabelRule] | None, batch: pl.DataFrame) -> pl.DataFrame:
@@ -153,19 +154,6 @@ def _with_clock(batch: pl.DataFrame, row: int) -> pl.DataFrame:
         name: pl.lit(None, kind) for name, kind in LABELS.items() if name not in batch.columns
     }
     return batch.with_columns(**missing, clock=TIME.fill_null(pl.int_range(row, row + pl.len())))
-
-
-def _with_truth(blocks: Blocks, has_addresses: bool, extra_columns: tuple[str, ...]) -> Blocks:
-    # Equal rows of a table without addresses hash alike, so that a split keeps them together.
-    identity = (
-        ("ts", "uid", "orig_h", "resp_h", "orig_p", "resp_p")
-        if has_addresses
-        else (*features.FLOW_FEATURES, *extra_columns)
-    )
-    flow_hash = pl.struct(identity).hash()
-    return Derived(
-        blocks, lambda block: block.with_columns(targets.labelled(block), flow_hash=flow_hash)
-    )
 
 
 def _flow_counts(blocks: Blocks, has_addresses: bool) -> pl.DataFrame:

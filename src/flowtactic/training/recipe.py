@@ -54,7 +54,7 @@ class Recipe:
             given = getattr(self, name)
             text = given if isinstance(given, str) else ",".join(given)
             object.__setattr__(self, name, tuple(text.lower().replace(",", " ").split()))
-        object.__setattr__(self, "learner", self.learner.lower())
+        object.__setattr__(self, "learner", str(self.learner).lower())
         check_seed(self.seed)
         check_choice("arima", self.arima, get_args(ArimaUse))
         for family in self.features:
@@ -74,28 +74,20 @@ class Recipe:
     def _check_combination(self) -> None:
         """Refuse what would be ignored, and what needs a missing extra, before any work is done."""
         oversamples = bool(set(self._resampling.methods) - {UNDER})
-        for wrong, reason in (
-            (self.members and self.learner != ENSEMBLE, "--members is for --learner ensemble"),
-            (len(set(self.members)) < len(self.members), "--members names a learner twice"),
-            (
-                (self.ratio, self.k) != (Recipe.ratio, Recipe.k) and not oversamples,
-                "--ratio and --k are for --resample borderline or svm",
-            ),
-            (
-                self.keep != Recipe.keep and UNDER not in self.resample,
-                "--keep is for --resample under",
-            ),
-            (
-                self.tune_seconds != Recipe.tune_seconds and self.tune != "search",
-                "--tune-seconds is for --tune search",
-            ),
-            (
-                self.resample and not self.names_tactics,
-                "a learner that trains on benign rows alone has no classes to resample",
-            ),
-        ):
-            if wrong:
-                raise FlowtacticError(reason)
+        if self.members and self.learner != ENSEMBLE:
+            raise FlowtacticError("--members is for --learner ensemble")
+        if len(set(self.members)) < len(self.members):
+            raise FlowtacticError("--members names a learner twice")
+        if (self.ratio, self.k) != (Recipe.ratio, Recipe.k) and not oversamples:
+            raise FlowtacticError("--ratio and --k are for --resample borderline or svm")
+        if self.keep != Recipe.keep and UNDER not in self.resample:
+            raise FlowtacticError("--keep is for --resample under")
+        if self.tune_seconds != Recipe.tune_seconds and self.tune != "search":
+            raise FlowtacticError("--tune-seconds is for --tune search")
+        if self.resample and not self.names_tactics:
+            raise FlowtacticError(
+                "a learner that trains on benign rows alone has no classes to resample"
+            )
         for name in self._learners:
             require_libraries(name)
         if oversamples or self.tune == "search":
@@ -138,22 +130,13 @@ class Recipe:
 
     def feature_names(self, flows: Labelled) -> list[str]:
         signals = [name for name in SIGNALS if name != "surprise" or self.arima == "evidence"]
-        present = {
-            "flow": list(FLOW_FEATURES),
-            "signals": signals if flows.has_addresses else [],
-            **{
-                kind: [n for n in flows.extra_columns if n.startswith(kind)]
-                for kind in FAMILIES[2:]
-            },
-        }
+        present = {"flow": list(FLOW_FEATURES), "signals": signals if flows.has_addresses else []}
+        for family in ("packet", "table"):
+            present[family] = [name for name in flows.extra_columns if name.startswith(family)]
         if lacking := [family for family in self.features if not present[family]]:
             raise FlowtacticError(f"not every input has {lacking[0]} features")
-        return [
-            name
-            for family in FAMILIES
-            if family in (self.features or FAMILIES)
-            for name in present[family]
-        ]
+        chosen = self.features or FAMILIES
+        return [name for family in FAMILIES if family in chosen for name in present[family]]
 
 
 def check_seed(seed: int) -> None:

@@ -32,11 +32,11 @@ class Split(NamedTuple):
 
 def by_time(flows: Labelled, share: float) -> Split:
     """About `share` of the labelled flows come before the cut."""
-    cuts = ((_after_cut(flows.flow_counts, groups, share), how) for groups, how in _CUTS)
-    later, how = next(cuts)
-    while not _is_fair(flows.flow_counts, later) and (finer := next(cuts, None)):
-        later, how = finer
-    if not _is_fair(flows.flow_counts, later):
+    for groups, reason in _CUTS:
+        later, how = _after_cut(flows.flow_counts, groups, share), reason
+        if _is_fair(flows.flow_counts, later):
+            break
+    else:
         log.warning(
             "Most flows of one class start at the same moment, so one side of the split lacks it."
         )
@@ -75,9 +75,8 @@ def folds(flows: Labelled, kind: SplitKind, share: float, seed: int = 0) -> list
     if kind == "time":
         return [by_time(flows, share)]
     if kind == "random":
-        return [
-            Split(flows.random_part(0, share, seed), flows.random_part(share, 1, seed), "at random")
-        ]
+        training, test = flows.random_part(0, share, seed), flows.random_part(share, 1, seed)
+        return [Split(training, test, "at random")]
     if len(flows.names) < 2:
         raise FlowtacticError("leaving one network out needs two or more inputs, one a network")
     how = "by leaving out each input in turn"

@@ -1,7 +1,7 @@
 """From labelled flows to a calibrated classifier with a threshold for each tactic."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 LEAST_FLOWS = 10
 _FITTED_SHARE = 0.8
-_MARKS = 16
+_SAMPLED_TIMES = 16
 _GATE_ROWS = 50_000
 _ADVICE = {
     "benign": "add ordinary traffic with --benign",
@@ -90,35 +90,24 @@ def prepare(flows: Labelled, recipe: Recipe, home_net: Sequence[Network]) -> Tra
     gate = _gate(earlier) if recipe.arima == "gate" else None
     # Swapping would put attack values into the benign rows that an anomaly detector learns from.
     fitting = with_swap_noise(fitting, recipe.seed) if recipe.names_tactics else fitting
-    return TrainingData(fitting, validation, sources_of(flows), gate)
+    return TrainingData(fitting, validation, tuple(_sources(flows)), gate)
 
 
 def _gate(flows: Labelled) -> Gate:
     """Fitted on a run of consecutive flows, since a sample has no order to forecast from."""
-    tails = flows.blocks.map(
-        lambda block: (
-            block.select("clock", "flow_hash", "orig_bytes")
-            .sort("clock", "flow_hash")
-            .tail(_GATE_ROWS)
-        )
-    )
+    order = ["clock", "flow_hash"]
+    tails = flows.blocks.map(lambda b: b.select(*order, "orig_bytes").sort(order).tail(_GATE_ROWS))
     return Gate.fit(pl.concat(tails).tail(_GATE_ROWS))
 
 
-def sources_of(flows: Labelled) -> tuple[Source, ...]:
-    marks = pl.col("clock").unique().sort()
-    totals = flows.flow_counts.group_by("input").agg(pl.sum("flows"), marks).sort("input")
-    return tuple(
-        Source(
-            flows.names[place],
-            count,
-            tuple(clocks[:: len(clocks) // _MARKS + 1]) * flows.has_addresses,
-        )
-        for place, count, clocks in totals.rows()
-    )
+def _sources(flows: Labelled) -> Iterator[Source]:
+    totals = flows.flow_counts.group_by("input").agg(pl.sum("flows"), pl.col("clock").unique())
+    for place, count, times in totals.sort("input").rows():
+        sampled = sorted(times)[:: len(times) // _SAMPLED_TIMES + 1] if flows.has_addresses else ()
+        yield Source(flows.names[place], count, tuple(sampled))
 
 
-def fit(data: TrainingData, recipe: Recipe, fit_function: FitFunction | None = None) -> Model:
+def fit(data: TrainingData, recipe: Recipe, fit_with: FitFunction | None = None) -> Model:
     fitting, validation = data.fitting, data.validation
     # Columns that are null throughout are left out.
     names = [name for name in fitting.columns if name not in METADATA and fitting[name].count()]
@@ -128,25 +117,18 @@ def fit(data: TrainingData, recipe: Recipe, fit_function: FitFunction | None = N
     encoding = Encoding.fit(fitting.select(names))
     training, held_out = (_dataset(rows, encoding, learnable) for rows in (fitting, validation))
     balanced = replace(training, weights=class_weights(fitting))
-    learner = (
-        fit_function(balanced, recipe.seed) if fit_function else recipe.fit(balanced, held_out)
-    )
+    learner = fit_with(balanced, recipe.seed) if fit_with else recipe.fit(balanced, held_out)
     scores, benign = learner.scores(held_out.matrix), held_out.truth.sum(axis=1) == 0
+    weights, budget = held_out.weights, recipe.budget / len(learnable)
     targets, figures = [], {}
-    for place, target in enumerate(learnable):
-        truth, weights = held_out.truth[:, place], held_out.weights
-        calibration = Calibration.fit(scores[:, place], truth, weights)
-        probabilities = calibration(scores[:, place])
-        threshold = thresholds.choose(
-            probabilities, truth, benign, weights, recipe.budget / len(learnable)
-        )
+    for target, raw, truth in zip(learnable, scores.T, held_out.truth.T, strict=True):
+        calibration = Calibration.fit(raw, truth, weights)
+        probabilities = calibration(raw)
+        threshold = thresholds.choose(probabilities, truth, benign, weights, budget)
         targets.append(Target(target, calibration, threshold))
         counts = Counts.of(truth, probabilities >= threshold, weights)
-        flows, pr_auc = (
-            float(round(counts.tp + counts.fn)),
-            ranking(truth, probabilities, weights).pr_auc,
-        )
-        figures[target] = {"flows": flows, **counts.scores(), "pr_auc": pr_auc}
+        figures[target] = {"flows": float(round(counts.tp + counts.fn)), **counts.scores()}
+        figures[target]["pr_auc"] = ranking(truth, probabilities, weights).pr_auc
     manifest = Manifest(
         features=tuple(names),
         sources=data.sources,
@@ -178,13 +160,9 @@ def _other_attack(learnable: list[str]) -> pl.Expr:
 
 
 def _dataset(rows: pl.DataFrame, encoding: Encoding, learnable: list[str]) -> Dataset:
-    truth = {
-        each: _other_attack(learnable) if each == UNKNOWN else has_target(each)
-        for each in learnable
-    }
-    return Dataset(
-        encoding.matrix(rows), rows.select(**truth).to_numpy(), rows["weight"].to_numpy()
-    )
+    columns = (_other_attack(learnable) if id_ == UNKNOWN else has_target(id_) for id_ in learnable)
+    truth = rows.select(map(pl.Expr.alias, columns, learnable)).to_numpy()
+    return Dataset(encoding.matrix(rows), truth, rows["weight"].to_numpy())
 
 
 def class_weights(rows: pl.DataFrame) -> np.ndarray:

@@ -43,25 +43,17 @@ class Weights(msgspec.Struct, frozen=True):
     benign: float
     malicious: float
 
+    @classmethod
+    def fit(cls, scores: Floats, truth: Mask, weights: Floats, calibrate: bool) -> "Weights":
+        calibration = Calibration.fit(scores, truth, weights) if calibrate else Calibration()
+        return cls(calibration, *class_accuracies(calibration(scores), truth, weights))
+
 
 @dataclass(frozen=True)
 class Member:
     title: str
     learner: Learner
     weights: tuple[Weights, ...]
-
-    @classmethod
-    def assess(
-        cls, title: str, learner: Learner, validation: Dataset, *, calibrate: bool = True
-    ) -> "Member":
-        fitted, weights = [], validation.weights
-        columns = zip(learner.scores(validation.matrix).T, validation.truth.T, strict=True)
-        for scores, truth in columns:
-            calibration = Calibration.fit(scores, truth, weights) if calibrate else Calibration()
-            fitted.append(
-                Weights(calibration, *class_accuracies(calibration(scores), truth, weights))
-            )
-        return cls(title, learner, tuple(fitted))
 
     def vote(self, matrix: Matrix) -> Floats:
         columns = zip(self.weights, self.learner.scores(matrix).T, strict=True)
@@ -83,11 +75,12 @@ class Ensemble:
     def of(
         cls, learners: Mapping[str, Learner], validation: Dataset, *, calibrate: bool = True
     ) -> "Ensemble":
-        assessed = (
-            Member.assess(title, learner, validation, calibrate=calibrate)
-            for title, learner in learners.items()
-        )
-        return cls(tuple(assessed))
+        members = []
+        for title, learner in learners.items():
+            columns = zip(learner.scores(validation.matrix).T, validation.truth.T, strict=True)
+            weights = (Weights.fit(*each, validation.weights, calibrate) for each in columns)
+            members.append(Member(title, learner, tuple(weights)))
+        return cls(tuple(members))
 
     def votes(self, matrix: Matrix) -> Floats:
         """Probabilities by member, row and target."""

@@ -19,8 +19,8 @@ from flowtactic.models.learners.scikit import AnomalyScale, EstimatorInfo, Sciki
 _DENSITY_ROWS = 20_000
 
 
-def _info(name: str, dataset: Dataset, oddness: AnomalyScale | None = None) -> EstimatorInfo:
-    return EstimatorInfo(name, dataset.matrix.shape[1], dataset.truth.shape[1], oddness)
+def _learner(name: str, estimator: Any, rows: Dataset, scale: AnomalyScale | None = None) -> Scikit:
+    return Scikit(estimator, EstimatorInfo(name, rows.matrix.shape[1], rows.truth.shape[1], scale))
 
 
 def _classifier(name: str, estimator: Any, training: Dataset) -> Scikit:
@@ -28,7 +28,7 @@ def _classifier(name: str, estimator: Any, training: Dataset) -> Scikit:
         # Both warn of a tiny training set, which the caller has already accepted.
         warnings.filterwarnings("ignore", "Using the fractional value|The number of unique classes")
         estimator.fit(as_float64(training.matrix), training.classes, sample_weight=training.weights)
-    return Scikit(estimator, _info(name, training))
+    return _learner(name, estimator, training)
 
 
 def tree(
@@ -100,23 +100,20 @@ def qda(training: Dataset, seed: int, *, shrinkage: float = 0.01) -> Scikit:
     priors = np.bincount(groups, training.weights) / training.weights.sum()
     estimator = QuadraticDiscriminantAnalysis(priors=priors, reg_param=shrinkage, tol=0)
     estimator.fit(as_float64(training.matrix[rows]), classes[rows])
-    return Scikit(estimator, _info("qda", training))
+    return _learner("qda", estimator, training)
 
 
 def _detector(name: str, estimator: Any, training: Dataset, seed: int) -> Scikit:
     (benign,) = (training.classes == 0).nonzero()
     if len(benign) < 2:
         raise InputError(f"the {name} learner needs at least 2 benign rows to train on")
-    rows = as_float64(
-        training.matrix[np.random.default_rng(seed).permutation(benign)[:_DENSITY_ROWS]]
-    )
+    chosen = np.random.default_rng(seed).permutation(benign)[:_DENSITY_ROWS]
+    rows = as_float64(training.matrix[chosen])
     with warnings.catch_warnings():
         # Repeated rows can leave fewer clusters than were asked for, which does no harm.
         warnings.simplefilter("ignore", ConvergenceWarning)
         estimator.fit(rows)
-    return Scikit(
-        estimator, _info(name, training, AnomalyScale.fit(-estimator.score_samples(rows)))
-    )
+    return _learner(name, estimator, training, AnomalyScale.fit(-estimator.score_samples(rows)))
 
 
 def isolation_forest(training: Dataset, seed: int, *, trees: int = 100, rows: int = 256) -> Scikit:

@@ -16,13 +16,7 @@ from flowtactic.models.archive import Parts
 from flowtactic.models.arrays import Floats, Matrix, check_width, finite
 from flowtactic.models.calibration import log_odds, logistic
 from flowtactic.models.learner import Dataset
-from flowtactic.models.learners.pytorch import (
-    Batches,
-    best_device,
-    load_weights,
-    save_weights,
-    train,
-)
+from flowtactic.models.learners import pytorch
 
 Kind = Literal["dense", "cnn", "rnn"]
 
@@ -105,18 +99,21 @@ class Network:
         return logistic(np.nan_to_num(odds))
 
     def parts(self) -> Parts:
-        return {_SHAPE: msgspec.json.encode(self.shape), _WEIGHTS: save_weights(self.module)}
+        return {
+            _SHAPE: msgspec.json.encode(self.shape),
+            _WEIGHTS: pytorch.save_weights(self.module),
+        }
 
 
 def load(parts: Parts) -> Network:
     network = Network.untrained(msgspec.json.decode(parts[_SHAPE], type=Shape))
-    load_weights(network.module, parts[_WEIGHTS])
+    pytorch.load_weights(network.module, parts[_WEIGHTS])
     return network
 
 
 def fit(kind: Kind, training: Dataset, seed: int, *, batch: int = 128) -> Network:
     """Early stopping uses a tenth of the training rows, to leave validation for calibration."""
-    rng, device = np.random.default_rng(seed), best_device()
+    rng, device = np.random.default_rng(seed), pytorch.best_device()
     order, held_out = rng.permutation(len(training)), min(len(training) // 10, _MOST_STOPPING_ROWS)
     stopping = training.take(order[:held_out]) if held_out >= 10 else training
     fitting = order[held_out:]
@@ -124,7 +121,7 @@ def fit(kind: Kind, training: Dataset, seed: int, *, batch: int = 128) -> Networ
     shares = training.weights[fitting] / training.weights[fitting].sum()
     steps = int(np.clip(len(fitting), *_EPOCH_ROWS)) // batch + 1
 
-    def epoch() -> Batches:
+    def epoch() -> pytorch.Batches:
         for rows in rng.choice(fitting, (steps, batch), p=shares):
             yield module(network.tensor(training.matrix[rows])), training.truth[rows]
 
@@ -137,7 +134,8 @@ def fit(kind: Kind, training: Dataset, seed: int, *, batch: int = 128) -> Networ
         network = Network.untrained(Shape(kind, training.matrix.shape[1], training.truth.shape[1]))
         module = network.module.to(device)
         optimiser = torch.optim.Adam(module.parameters(), _RATE, fused=True)
-        train(module, optimiser, (epoch() for _ in range(_EPOCHS)), loss, _PATIENCE, _MIN_DELTA)
+        epochs = (epoch() for _ in range(_EPOCHS))
+        pytorch.train(module, optimiser, epochs, loss, _PATIENCE, _MIN_DELTA)
     return network
 
 
@@ -146,7 +144,7 @@ dense, cnn, rnn = (partial(fit, kind) for kind in ("dense", "cnn", "rnn"))
 
 @contextmanager
 def _repeatable(seed: int, device: torch.device) -> Iterator[None]:
-    """Batches this small gain nothing from threads, and crawl with them on a busy machine."""
+    """Such small batches gain nothing from threads, which slow them on a busy machine."""
     threads = torch.get_num_threads()
     with torch.random.fork_rng([] if device.type == "cpu" else None, device_type=device.type):
         torch.manual_seed(seed)

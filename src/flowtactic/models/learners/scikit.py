@@ -76,10 +76,7 @@ class Scikit:
     def parts(self) -> Parts:
         from flowtactic.models.learners import skops_file  # takes a second to import
 
-        return {
-            _INFO: msgspec.json.encode(self.info),
-            _ESTIMATOR: skops_file.dumps(self.estimator),
-        }
+        return {_INFO: msgspec.json.encode(self.info), _ESTIMATOR: skops_file.dumps(self.estimator)}
 
 
 def as_float64(matrix: Matrix) -> Floats:

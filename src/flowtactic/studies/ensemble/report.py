@@ -8,7 +8,7 @@ from flowtactic.output.document import Document, Section, Table, bar_plot
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.ensemble.splits import VALUES
 from flowtactic.studies.ensemble.voting import NORMALISED, PRINTED, Split
-from flowtactic.studies.reporting import LAB_CAVEAT, files_read, provenance
+from flowtactic.studies.reporting import LAB_CAVEAT, assemble, provenance
 from flowtactic.studies.samples import PUBLISHED, SOUND
 from flowtactic.training.methods.catalogue import TITLES
 
@@ -54,13 +54,9 @@ def document(
         for split in splits
     )
     rows = [f"{provenance(stats)} {LAB_CAVEAT}", _BY_FILE if by_file else _BY_ROW, _BOTH]
-    sections = [
-        Section("The rows", [*rows, Table(sizes, "Samples, as benign + malicious")]),
-        _beside_paper(results),
-        _votes(results),
-        files_read(stats),
-    ]
-    return Document(f"Ensemble study: Ford-CSWV{' (quick run)' if quick else ''}", sections)
+    about = Section("The rows", [*rows, Table(sizes, "Samples, as benign + malicious")])
+    sections = [about, _beside_paper(results), _votes(results)]
+    return assemble("Ensemble study: Ford-CSWV", sections, stats, quick)
 
 
 def _beside_paper(results: pl.DataFrame) -> Section:

@@ -50,9 +50,8 @@ def of_captures(rows: pl.DataFrame, names: Sequence[str], seed: int) -> Iterator
         turn = (pl.col("group") + count - fold) % count
         sides = [rows.filter(each) for each in (turn > 1, turn == 1, turn == 0)]
         training, validation, testing = samples.datasets(sides, names)
-        yield Split(
-            SOUND, fold, _balanced(training, sides[0]), _balanced(validation, sides[1]), testing
-        )
+        training, validation = _balanced(training, sides[0]), _balanced(validation, sides[1])
+        yield Split(SOUND, fold, training, validation, testing)
 
 
 def _balanced(dataset: Dataset, rows: pl.DataFrame) -> Dataset:

@@ -42,28 +42,19 @@ _SLOW = ("W = 100", "W = 200", "T = 30", "15 features")
 def cases(seed: int, *, quick: bool) -> list[Case]:
     base = replace(REFERENCE, seed=seed)
     trees = replace(base, learner=Learner.TREES)
-    every = [
-        Case("reference", "W = 50, T = 1", base, 0.83, 0.88),
-        *(Case("window", f"W = {w}", replace(base, window=w), f1) for w, f1 in _WINDOWS.items()),
-        *(
-            Case("horizon", f"T = {t}", replace(base, horizon=Span(t)), f1)
-            for t, f1 in _HORIZONS.items()
-        ),
-        *(
-            Case("features", f"{count} features", replace(base, features=count), f1)
-            for count, f1 in _FEATURES.items()
-        ),
-        Case("grouping", "trained by pair", replace(base, group=Group.PAIR), None, 0.85),
-        *(
-            Case("architecture", str(learner), replace(base, learner=learner), f1)
-            for learner, f1 in _ABLATIONS.items()
-        ),
-        Case("labels", "with past labels", base),
-        # Not in the paper: what is left once the order within each second is shuffled.
-        Case("shuffled", "shuffled, T = 1", base),
-        *(
-            Case("shuffled", f"shuffled, T = {t}", replace(trees, horizon=Span(t)))
-            for t in _HORIZONS
-        ),
-    ]
+    every = [Case("reference", "W = 50, T = 1", base, 0.83, 0.88)]
+    for window, f1 in _WINDOWS.items():
+        every.append(Case("window", f"W = {window}", replace(base, window=window), f1))
+    for t, f1 in _HORIZONS.items():
+        every.append(Case("horizon", f"T = {t}", replace(base, horizon=Span(t)), f1))
+    for count, f1 in _FEATURES.items():
+        every.append(Case("features", f"{count} features", replace(base, features=count), f1))
+    every.append(Case("grouping", "trained by pair", replace(base, group=Group.PAIR), None, 0.85))
+    for learner, f1 in _ABLATIONS.items():
+        every.append(Case("architecture", str(learner), replace(base, learner=learner), f1))
+    every.append(Case("labels", "with past labels", base))
+    # Not in the paper: what is left once the order within each second is shuffled.
+    every.append(Case("shuffled", "shuffled, T = 1", base))
+    for t in _HORIZONS:
+        every.append(Case("shuffled", f"shuffled, T = {t}", replace(trees, horizon=Span(t))))
     return [case for case in every if not (quick and case.name.endswith(_SLOW))]

@@ -15,25 +15,17 @@ from flowtactic.models.arrays import Floats, Indices, Mask
 from flowtactic.progress import no_progress
 from flowtactic.studies.forecast.plan import FOLDS, Budget
 from flowtactic.training.forecasting.periods import Period
-from flowtactic.training.forecasting.scoring import Predictions, measures
+from flowtactic.training.forecasting.scoring import measures
 
 # The paper stops early, and does not say on which rows. These come out of the training folds.
 _STOPPING_SHARE = 0.125
 
 
 class Outcome(NamedTuple):
-    """The test windows of each fold that was run."""
-
-    folds: list[tuple[Mask, Floats]]
-
-    def pooled(self) -> tuple[Mask, Floats]:
-        truths, risks = zip(*self.folds, strict=True)
-        return np.concatenate(truths), np.concatenate(risks)
-
-    def means(self) -> dict[str, float | None]:
-        each = [measures(truth, Predictions(risk, risk >= 0.5)) for truth, risk in self.folds]
-        means = pl.DataFrame(each).cast(pl.Float64).mean().row(0, named=True)
-        return {"windows": sum(len(truth) for truth, _ in self.folds), **means}
+    # The means over the folds that were run.
+    measures: dict[str, float | None]
+    # The truth and the risk of those folds' test windows.
+    curve: tuple[Mask, Floats]
 
 
 def in_start_order(timeline: pl.DataFrame) -> pl.DataFrame:
@@ -90,4 +82,7 @@ def _cross_validate(
         scorer = fit(training, stopping, settings, budget.effort, no_progress)
         windows, truth = tested.take(~outside[tested_at])
         folds.append((truth, scorer.score(windows)))
-    return Outcome(folds)
+    truth, risk = map(np.concatenate, zip(*folds, strict=True))
+    each = pl.DataFrame(measures(truth, risk, risk >= 0.5) for truth, risk in folds)
+    means = each.cast(pl.Float64).mean().row(0, named=True)
+    return Outcome({"windows": len(truth), **means}, (truth, risk))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,11 +24,8 @@ from flowtactic.training.forecasting.trainer import train
 log = logging.getLogger(__name__)
 
 
-class _Result(NamedTuple):
-    case: Case
-    scores: pl.DataFrame
-    # The truth and the risk of the test windows.
-    curve: tuple[Mask, Floats]
+# A case, its scores, and the truth and the risk of its test windows.
+_Result = tuple[Case, pl.DataFrame, tuple[Mask, Floats]]
 
 
 def run(
@@ -55,30 +51,26 @@ def run(
                 skipped.append(f"{case.name}, {protocol} protocol: {error}")
                 log.warning("Not run: %s", skipped[-1])
                 continue
-            for result in results:
-                tables.append(_with_case(result, protocol))
-                curves[protocol, result.case.name] = result.curve
+            for shown, scores, curve in results:
+                tables.append(scores.select(*_columns_of(shown, protocol), pl.all()))
+                curves[protocol, shown.name] = curve
     table = pl.concat(tables, how="diagonal_relaxed")
     return Study(table, describe(table, curves, timeline, stats, budget, skipped))
 
 
-def _with_case(result: _Result, protocol: str) -> pl.DataFrame:
-    case = result.case
-    return result.scores.select(
-        pl.lit(protocol).alias("protocol"),
-        pl.lit(case.sweep).alias("sweep"),
-        pl.lit(case.name).alias("case"),
-        pl.lit(case.settings.window).alias("window"),
-        pl.lit(case.settings.horizon.length).alias("horizon"),
-        pl.lit(case.paper_f1, pl.Float64).alias("paper_f1"),
-        pl.lit(case.paper_roc_auc, pl.Float64).alias("paper_roc_auc"),
-        pl.all(),
-    )
+def _columns_of(case: Case, protocol: str) -> list[pl.Expr]:
+    names = {"protocol": protocol, "sweep": case.sweep, "case": case.name}
+    sizes = {"window": case.settings.window, "horizon": case.settings.horizon.length}
+    paper = {"paper_f1": case.paper_f1, "paper_roc_auc": case.paper_roc_auc}
+    return [
+        pl.lit(value, pl.Float64 if name in paper else None).alias(name)
+        for name, value in {**names, **sizes, **paper}.items()
+    ]
 
 
-def _same_flow(reference: Case, measured: dict[str, float | None]) -> tuple[Case, pl.DataFrame]:
+def _same_flow(reference: Case, outcome: published.Outcome) -> _Result:
     case = Case("classifier", plan.SAME_FLOW, reference.settings, plan.SAME_FLOW_F1)
-    return case, scoring.as_table([{"forecaster": plan.SAME_FLOW, **measured}])
+    return case, scoring.as_table([{"forecaster": case.name, **outcome.measures}]), outcome.curve
 
 
 def _sound(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Result]:
@@ -94,21 +86,19 @@ def _sound(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Resu
     training = train(timeline, whole, budget.effort, learn_by=settings.group)
     test = training.test
     risk = training.predictions[settings.learner].risk
-    yield _Result(case, training.scores, (test.examples.truth, risk[test.scored]))
+    yield case, training.scores, (test.examples.truth, risk[test.scored])
     if case.sweep == "reference":
-        truth, (risk, yes) = test.attack[test.labelled], training.classified
-        predictions = scoring.Predictions(risk[test.labelled], yes[test.labelled])
-        measured = {"windows": len(truth), **scoring.measures(truth, predictions)}
-        yield _Result(*_same_flow(case, measured), (truth, predictions.risk))
+        known, (risk, yes) = test.labelled, training.classified
+        truth, risk, yes = test.attack[known], risk[known], yes[known]
+        measures = {"windows": len(truth), **scoring.measures(truth, risk, yes)}
+        yield _same_flow(case, published.Outcome(measures, (truth, risk)))
 
 
 def _published(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Result]:
     if case.sweep == "shuffled":
         return
     flows, past_labels = published.in_start_order(timeline), case.sweep == "labels"
-    outcome = published.forecast(flows, case.settings, budget, past_labels=past_labels)
-    scores = scoring.as_table([{"forecaster": str(case.settings.learner), **outcome.means()}])
-    yield _Result(case, scores, outcome.pooled())
+    measures, curve = published.forecast(flows, case.settings, budget, past_labels=past_labels)
+    yield case, scoring.as_table([{"forecaster": str(case.settings.learner), **measures}]), curve
     if case.sweep == "reference":
-        outcome = published.classify(flows, case.settings, budget)
-        yield _Result(*_same_flow(case, outcome.means()), outcome.pooled())
+        yield _same_flow(case, published.classify(flows, case.settings, budget))

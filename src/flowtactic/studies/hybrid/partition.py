@@ -24,7 +24,8 @@ class Protocol:
     forecaster: Forecaster
     # What a tactic is told apart from, in training and testing: "all" other rows, or "benign" ones.
     negatives: Sequence[str]
-    alternatives: Mapping[str, Filter]
+    # The filters to compare with ARIMA.
+    others: Mapping[str, Filter]
 
 
 PUBLISHED = Protocol("published", bands.forecast_once, ("all", "benign"), {})
@@ -67,9 +68,7 @@ def run_partition(
     fit = select(series[train])
     band = protocol.forecaster(fit, series, train)
     sides = rows.filter(train), rows.filter(~train)
-    gates = {"arima": band.outside} | {
-        name: each(*sides) for name, each in protocol.alternatives.items()
-    }
+    gates = {"arima": band.outside} | {name: each(*sides) for name, each in protocol.others.items()}
     features, benign = rows.select(FEATURES).to_numpy(), _mask(rows, BENIGN)
     counts, rules = [], {}
     for negatives in protocol.negatives:
@@ -84,17 +83,11 @@ def run_partition(
             counts += [
                 {"negatives": negatives, "filter": name, "tactic": tactic} | row
                 for name, passed in gates.items()
-                for row in _level_counts(truth[test], flagged, benign[test], passed[used[~train]])
+                for row in _count(truth[test], flagged, benign[test], passed[used[~train]])
             ]
+    diagnosis, table = diagnose(series[train]), pl.DataFrame(counts)
     return Outcome(
-        protocol.name,
-        int(train.sum()),
-        diagnose(series[train]),
-        fit,
-        band,
-        benign[~train],
-        pl.DataFrame(counts),
-        rules,
+        protocol.name, sides[0].height, diagnosis, fit, band, benign[~train], table, rules
     )
 
 
@@ -102,9 +95,7 @@ def _mask(rows: pl.DataFrame, condition: pl.Expr) -> Mask:
     return rows.select(condition).to_series().to_numpy()
 
 
-def _level_counts(
-    truth: Mask, flagged: Mask, benign: Mask, passed: Mask
-) -> list[dict[str, object]]:
+def _count(truth: Mask, flagged: Mask, benign: Mask, passed: Mask) -> list[dict[str, object]]:
     totals = {
         "attacks": int(truth.sum()),
         "attacks_passed": int((truth & passed).sum()),

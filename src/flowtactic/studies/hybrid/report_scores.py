@@ -117,19 +117,16 @@ def filters(results: pl.DataFrame) -> Section:
 
 
 def levels(results: pl.DataFrame) -> Section:
+    gated = results.filter(_ASSESSED, filter="arima")
+    columns = [
+        _TACTIC,
+        pl.col("level").str.replace_all("_", " ").alias("Level"),
+        pl.col("tp", "fp", "fn", "tn").name.to_uppercase(),
+        SCORES,
+        pl.col("paper_f1").alias("Paper's F1"),
+    ]
     tables = [
-        Table(
-            results.filter(
-                _ASSESSED, protocol=protocol, negatives=negatives, filter="arima"
-            ).select(
-                _TACTIC,
-                pl.col("level").str.replace_all("_", " ").alias("Level"),
-                pl.col("tp", "fp", "fn", "tn").name.to_uppercase(),
-                SCORES,
-                pl.col("paper_f1").alias("Paper's F1"),
-            ),
-            name,
-        )
+        Table(gated.filter(protocol=protocol, negatives=negatives).select(columns), name)
         for (protocol, negatives), name in _RUNS.items()
     ]
     about = (

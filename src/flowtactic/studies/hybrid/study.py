@@ -8,7 +8,6 @@ from flowtactic import words
 from flowtactic.attack import TACTICS
 from flowtactic.engines.engine import each_input
 from flowtactic.errors import InputError
-from flowtactic.output.document import Document
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.readers.load import load
@@ -19,7 +18,7 @@ from flowtactic.studies.hybrid import report_rows, report_scores, report_series,
 from flowtactic.studies.hybrid.minutes import forecast_minutes
 from flowtactic.studies.hybrid.partition import PUBLISHED, SOUND, run_partition
 from flowtactic.studies.hybrid.scores import score
-from flowtactic.studies.reporting import files_read
+from flowtactic.studies.reporting import assemble
 from flowtactic.studies.results import Study
 from flowtactic.studies.samples import carries
 
@@ -75,11 +74,10 @@ def run(
         report_series.forecasts(outcomes),
         report_series.arima_alone(recordings),
         report_scores.trees(outcomes),
-        files_read(stats),
     ]
-    title = f"Hybrid study: an ARIMA filter, then decision trees{' (quick run)' if quick else ''}"
+    title = "Hybrid study: an ARIMA filter, then decision trees"
     title += ", with Spark MLlib" if spark else ""
-    return Study(results, Document(title, sections))
+    return Study(results, assemble(title, sections, stats, quick))
 
 
 def _read(

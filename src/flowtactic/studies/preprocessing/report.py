@@ -9,7 +9,7 @@ from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.preprocessing import scenarios
 from flowtactic.studies.preprocessing.scenarios import NEITHER, PREPROCESSED, TEST
 from flowtactic.studies.preprocessing.tasks import LEAST_ROWS, Task
-from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, class_counts, files_read, provenance
+from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, assemble, class_counts, provenance
 from flowtactic.studies.samples import PUBLISHED, SOUND
 from flowtactic.training.methods.catalogue import TITLES
 
@@ -28,14 +28,11 @@ def document(
     results: pl.DataFrame, tasks: Sequence[Task], stats: IngestStats, effort: scenarios.Effort
 ) -> Document:
     datasets = results.partition_by("dataset")
-    sections = [
-        _rows(tasks, stats, effort),
-        *map(_beside_paper, datasets),
-        *map(_every_task, datasets),
-        files_read(stats),
-    ]
-    quick = " (quick run)" if effort == scenarios.QUICK else ""
-    return Document(f"Preprocessing study: cleaning and tuning{quick}", sections)
+    details = [*map(_beside_paper, datasets), *map(_every_task, datasets)]
+    sections = [_rows(tasks, stats, effort), *details]
+    return assemble(
+        "Preprocessing study: cleaning and tuning", sections, stats, effort == scenarios.QUICK
+    )
 
 
 def _rows(tasks: Sequence[Task], stats: IngestStats, effort: scenarios.Effort) -> Section:

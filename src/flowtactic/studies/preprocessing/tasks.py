@@ -29,11 +29,8 @@ class Task:
 
 def find(rows: pl.DataFrame, stats: IngestStats, effort: Effort, seed: int) -> Iterator[Task]:
     """A table with times gives a balanced task for each attack. One without is taken whole."""
-    apart = [
-        place
-        for place, each in enumerate(stats.files)
-        if _TEST_FILE.match(PurePath(each.name).name)
-    ]
+    names = [PurePath(each.name).name for each in stats.files]
+    apart = [place for place, name in enumerate(names) if _TEST_FILE.match(name)]
     for table in _datasets(rows.drop_nulls("label")):
         held = table["file"].is_in(apart)
         main, separate = (
@@ -53,9 +50,7 @@ def find(rows: pl.DataFrame, stats: IngestStats, effort: Effort, seed: int) -> I
 def _datasets(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Files that share most of their features belong together."""
     groups: list[tuple[set[str], list[int]]] = []
-    for (file,), part in rows.sort("file", maintain_order=True).group_by(
-        "file", maintain_order=True
-    ):
+    for (file,), part in sorted(rows.partition_by("file", as_dict=True).items()):
         names = set(samples.feature_names(part))
         alike = [files for known, files in groups if len(names & known) > 0.7 * len(names | known)]
         if alike:

@@ -7,7 +7,7 @@ import polars as pl
 from flowtactic.attack import TACTICS
 from flowtactic.output.document import Document, Figure, Section, Table, axis, line
 from flowtactic.readers.stats import IngestStats
-from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, class_counts, files_read, provenance
+from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, assemble, class_counts, provenance
 from flowtactic.studies.resampling import runs
 from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND
 from flowtactic.training.methods.resampling import OVERSAMPLERS
@@ -30,10 +30,8 @@ def document(
         _rows(sets, stats, effort, seed),
         *(_beside_paper(results.filter(tactic=each), sets[each, SOUND]) for each in tactics),
         *(_every_setting(results.filter(tactic=each)) for each in tactics),
-        files_read(stats),
     ]
-    quick = " (quick run)" if effort == runs.QUICK else ""
-    return Document(f"Resampling study: rare tactics{quick}", sections)
+    return assemble("Resampling study: rare tactics", sections, stats, effort == runs.QUICK)
 
 
 def _rows(sets: Sets, stats: IngestStats, effort: runs.Effort, seed: int) -> Section:
@@ -74,10 +72,8 @@ def _beside_paper(results: pl.DataFrame, flows: pl.DataFrame) -> Section:
         pl.col("f1").filter(sound, choice).first().alias("Sound: F1"),
         _INTERVAL.filter(sound, choice).first().alias("95% interval"),
     )
-    lowest_ratio = results.filter(sound, ratio == ratio.min()).group_by(
-        _METHOD, maintain_order=True
-    )
-    shares = lowest_ratio.agg(pl.sum("runs_not_oversampled") / pl.sum("runs")).rows()
+    methods = results.filter(sound, ratio == ratio.min()).group_by(_METHOD, maintain_order=True)
+    shares = methods.agg(pl.sum("runs_not_oversampled") / pl.sum("runs")).rows()
     attacks = flows.filter(ATTACK).height
     return Section(
         TACTICS[results["tactic"][0]].name,

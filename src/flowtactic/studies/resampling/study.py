@@ -14,13 +14,31 @@ from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies import samples
 from flowtactic.studies.jobs import Job, run_jobs
-from flowtactic.studies.resampling import paper, report, runs, welch
+from flowtactic.studies.resampling import report, runs, welch
+from flowtactic.studies.resampling.runs import OVER_FIRST, UNDER_FIRST
 from flowtactic.studies.results import Study
 from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND, carries
 
 _FEATURES = (*FLOW_FEATURES, "orig_p", "service", "history", "missed_bytes")
 _LEAST_FLOWS, _LEAST_BENIGN = 4, 50
 _SERIES = ("tactic", "protocol", "method", "order", "k")
+_PAPER_TACTICS = ("TA0004", "TA0006")
+# At ratio 0.1, for k = 3, 5 and 8, from the paper's Tables 1 to 31.
+_PAPER_F1 = {
+    ("TA0004", "borderline", OVER_FIRST): (0.880, 0.853, 0.510),
+    ("TA0006", "borderline", OVER_FIRST): (0.740, 0.843, 0.670),
+    ("TA0004", "svm", OVER_FIRST): (0.977, 0.816, 0.189),
+    ("TA0006", "svm", OVER_FIRST): (0.752, 0.852, 0.784),
+    ("TA0004", "borderline", UNDER_FIRST): (0.733, 0.772, 0.142),
+    ("TA0006", "borderline", UNDER_FIRST): (0.741, 0.728, 0.780),
+    ("TA0004", "svm", UNDER_FIRST): (0.816, 0.807, 0.142),
+    ("TA0006", "svm", UNDER_FIRST): (0.758, 0.827, 0.726),
+}
+_PAPER = pl.DataFrame(
+    {"tactic": tactic, "method": method, "order": order, "k": k, "ratio": 0.1, "paper_f1": f1}
+    for (tactic, method, order), scores in _PAPER_F1.items()
+    for k, f1 in zip((3, 5, 8), scores, strict=True)
+)
 
 
 def run(
@@ -37,17 +55,11 @@ def run(
     flows = drop_repeats(repeated.with_columns(still_open=False))
     # Merging leaves the rows in no set order.
     flows = flows.sort("ts", "uid", *_FEATURES, "label_tactic", maintain_order=True)
-    chosen = _tactics(flows, tactics)
-    sets = {
-        (tactic, protocol): pl.concat(
-            [
-                samples.subsample(rows.filter(~ATTACK), effort.benign_rows, seed),
-                rows.filter(carries(tactic)),
-            ]
-        )
-        for tactic in chosen
-        for protocol, rows in ((PUBLISHED, repeated), (SOUND, flows))
-    }
+    sets = {}
+    for tactic in _tactics(flows, tactics):
+        for protocol, rows in ((PUBLISHED, repeated), (SOUND, flows)):
+            benign = samples.subsample(rows.filter(~ATTACK), effort.benign_rows, seed)
+            sets[tactic, protocol] = pl.concat([benign, rows.filter(carries(tactic))])
     results = summarise(run_jobs(list(_jobs(sets, effort, seed)), folder, progress))
     return Study(results, report.document(results, sets, stats, effort, seed))
 
@@ -72,7 +84,7 @@ def _tactics(flows: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
         chosen.append(tactic.id)
     return (
         list(dict.fromkeys(chosen))
-        or [each for each in paper.TACTICS if each in enough]
+        or [each for each in _PAPER_TACTICS if each in enough]
         or sorted(enough, key=counts.__getitem__)[:2]
     )
 
@@ -108,7 +120,7 @@ def summarise(records: pl.DataFrame) -> pl.DataFrame:
     keys = [*_SERIES, "ratio"]
     results = results.join(pl.DataFrame(chosen), on=keys, how="left", maintain_order="left")
     keys.remove("protocol")
-    results = results.join(paper.FIGURES, on=keys, how="left", maintain_order="left")
+    results = results.join(_PAPER, on=keys, how="left", maintain_order="left")
     return results.with_columns(pl.col("welch_choice").fill_null(False))
 
 

@@ -46,8 +46,9 @@ class Evaluator:
         model, probabilities = self.classifier.model, self.classifier.probabilities(block)
         passed = self.classifier.passes(block)
         verdicts = block.select(
-            "input", "truth", cluster=pl.col("flow_hash") % CLUSTERS
-        ).with_columns(
+            "input",
+            "truth",
+            cluster=pl.col("flow_hash") % CLUSTERS,
             tactics=pl.Series(model.verdicts(probabilities)),
             passed=pl.Series(passed),
             tcp=block["proto"] == "tcp",

@@ -76,9 +76,8 @@ def per_tactic(outcome: Outcome, gated: bool) -> list[Record]:
         record |= _intervals(_by_cluster(cells, truth, flagged & _PASSED))
         record["baseline_f1"] = {"always": _counts(cells, truth, TRUTH >= 0)["f1"]}
         if "tree" in cells.columns:
-            record["baseline_f1"]["tree"] = _counts(cells, truth, (pl.col("tree") & accepted) > 0)[
-                "f1"
-            ]
+            by_tree = (pl.col("tree") & accepted) > 0
+            record["baseline_f1"]["tree"] = _counts(cells, truth, by_tree)["f1"]
         if gated:
             record["retention"] = _counts(cells, truth, _PASSED)["recall"]
             record["levels"] = {
@@ -103,10 +102,8 @@ def per_method(cells: pl.DataFrame) -> list[Record]:
 
 def gate_effect(cells: pl.DataFrame) -> Record:
     kept = _counts(cells, _ATTACK, _PASSED)
-    return {
-        "attack_retention": kept["recall"],
-        "benign_removal": ratio(kept["tn"], kept["tn"] + kept["fp"]),
-    }
+    removal = ratio(kept["tn"], kept["tn"] + kept["fp"])
+    return {"attack_retention": kept["recall"], "benign_removal": removal}
 
 
 def incident_scores(attacks: pl.DataFrame, days: float) -> Record:

@@ -35,8 +35,8 @@ def baselines(test: Period, verdicts: Mask) -> dict[str, Predictions]:
     return predictions
 
 
-def measures(truth: Mask, predictions: Predictions) -> dict[str, float | None]:
-    counts, ranked = Counts.of(truth, predictions.yes), ranking(truth, predictions.risk)
+def measures(truth: Mask, risk: Floats, yes: Mask) -> dict[str, float | None]:
+    counts, ranked = Counts.of(truth, yes), ranking(truth, risk)
     return {"f1": counts.f1, **counts.scores(), "roc_auc": ranked.roc_auc, "pr_auc": ranked.pr_auc}
 
 
@@ -78,7 +78,7 @@ def score(test: Period, predictions: Mapping[str, Predictions]) -> pl.DataFrame:
     quiet = scored & (test.share_before(test.attack, test.settings.quiet) == 0)
     resampled = {name: _resampled_pr_auc(test, each.risk) for name, each in predictions.items()}
     measured = {
-        name: measures(truth, Predictions(risk[scored], yes[scored]))
+        name: measures(truth, risk[scored], yes[scored])
         for name, (risk, yes) in predictions.items()
     }
     best_baseline = max(BASELINES, key=lambda name: measured[name]["pr_auc"] or 0)

@@ -111,9 +111,8 @@ def train(
     classified = _classify(training, validation, test)
     predictions |= scoring.baselines(test, classified.yes)
     warnings = onsets.score_onsets(test, predictions[kept].risk >= model.manifest.warning_level)
-    return Training(
-        model, scoring.score(test, predictions), warnings, test, predictions, classified
-    )
+    scores = scoring.score(test, predictions)
+    return Training(model, scores, warnings, test, predictions, classified)
 
 
 def _validation_pr_auc(model: Forecaster) -> float:
@@ -164,7 +163,7 @@ def _calibrate(
     calibration = Calibration.fit(scores[scored], truth)
     risk = calibrated(calibration, scores)
     threshold = _best_threshold(truth, risk[scored])
-    measured = scoring.measures(truth, Predictions(risk[scored], risk[scored] >= threshold))
+    measured = scoring.measures(truth, risk[scored], risk[scored] >= threshold)
     manifest = ForecastManifest(
         features=tuple(each.name for each in encoding),
         sources=tuple(sources),

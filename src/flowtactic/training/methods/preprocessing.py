@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -63,10 +64,8 @@ def _correlation(dataset: Dataset, limit: float) -> Keep:
     """Of two correlated columns, the earlier one stays."""
     scores = _z_scores(dataset)
     width = scores.shape[1]
-    products = np.zeros((width, width))
-    for start in range(0, len(scores), 50_000):
-        part = scores[start : start + 50_000].astype(np.float64)
-        products += part.T @ part
+    parts = (part.astype(np.float64) for part in np.array_split(scores, len(scores) // 50_000 + 1))
+    products = sum((part.T @ part for part in parts), np.zeros((width, width)))
     lengths = _unit(np.sqrt(products.diagonal()))
     close = np.abs(products / np.outer(lengths, lengths)) > limit
     kept: list[int] = []
@@ -144,11 +143,9 @@ def parse(request: str) -> tuple[str, float]:
         return name, kind.default
     if not kind.most:
         raise FlowtacticError(f"the step {name} takes no value")
-    try:
+    with suppress(ValueError):
         if kind.least <= float(text) <= kind.most:
             return name, float(text)
-    except ValueError:
-        pass
     span = f"from {kind.least:,.0f} to {kind.most:,.0f}"
     raise FlowtacticError(f"the step {name} takes a number {span}, not '{text}'")
 

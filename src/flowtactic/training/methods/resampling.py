@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowtactic import extras, words
+from flowtactic import words
 from flowtactic.errors import FlowtacticError
 from flowtactic.models.learner import Dataset
 
@@ -74,7 +74,6 @@ class Resampling:
         method = next((each for each in self.methods if each != UNDER), None)
         if method is None:
             return
-        extras.require("lab", "oversampling")
         from flowtactic.training.methods.smote import synthesise
 
         classes, title = dataset.classes, OVERSAMPLERS[method]

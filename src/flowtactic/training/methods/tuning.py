@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowtactic import extras
 from flowtactic.models.learner import Dataset, Learner
 from flowtactic.training.methods.catalogue import Algorithm, Settings
 from flowtactic.training.methods.folds import Fold
@@ -103,7 +102,6 @@ def search(trials: Trials, seconds: float) -> Choice:
 
     The first setting is always scored in full. After that, no fit starts once the time is up.
     """
-    extras.require("lab", "--tune search")
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
