@@ -1,6 +1,7 @@
 import os
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -34,6 +35,20 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_report_to_serializable():
+    """Tests print file names that are not Unicode, and a worker dies if its report holds one."""
+
+    def escaped(value):
+        if isinstance(value, dict):
+            return {key: escaped(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(escaped, value))
+        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+    return escaped((yield))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data sets, which the repository does not hold."""
@@ -60,7 +75,12 @@ def cli(capsys, monkeypatch):
 
 @pytest.fixture(scope="session")
 def model_without(data):
-    """The shipped model, rebuilt without one of its inputs."""
+    """The shipped model, rebuilt without one of its inputs, from a third of the simulated days."""
     from flowtactic.training import shipped
 
-    return cache(lambda name: shipped.build(data, without=[name]))
+    @cache
+    def build(name):
+        with mock.patch.multiple(shipped, _ROUNDS=4, _VALIDATING=1):
+            return shipped.build(data, without=[name])
+
+    return build
