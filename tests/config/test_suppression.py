@@ -1,17 +1,16 @@
 import random
-import re
 from ipaddress import ip_address, ip_network
 from itertools import product
-from pathlib import Path
 
 import pytest
-from made_incidents import START, incident, office_day
+from made_incidents import START, incident
+from traffic import NOON, STRANGER, WORKSTATION, detect, intrusion, office, rng
 
-import flowtactic
 from flowtactic import Config, attack
+from flowtactic.behaviours import catalogue
 from flowtactic.config.loading import parse_config
 from flowtactic.config.suppression import suppress
-from flowtactic.incidents.kinds import KINDS
+from flowtactic.simulation import attacks
 
 BOTH = (attack.COMMAND_AND_CONTROL, attack.EXFILTRATION)
 TWO = ("203.0.113.9", "203.0.113.10")
@@ -61,7 +60,6 @@ def test_a_rule_hides_what_it_accounts_for(rule, changes):
         ("domain = 'example.com'", {"domains": ("example.com",), "targets": TWO}),
         ("tactic = 'TA0011'", {"tactics": BOTH}),
         ("tactic = 'TA0011'", {"tactics": ()}),
-        ("behaviour = 'beacon'", {"tactics": BOTH}),
         ("behaviour = 'beacon'\nport = 80", {}),
         ("port = 443\nuntil = 2024-03-02", {}),
         ("port = 443\nuntil = 2024-03-03", {"end": START.replace(day=4)}),
@@ -99,30 +97,34 @@ def test_rules_together_agree_with_a_check_of_every_pair():
 
 
 @pytest.mark.parametrize(
-    ("sensitivity", "changes", "severity"),
+    ("sensitivity", "size", "target", "weight", "severity"),
     [
-        ("high", {"weight": 3.5}, "medium"),
-        ("high", {"weight": 3.25}, "low"),
-        ("high", {"weight": 3.75, "ceiling": 3.75}, "low"),
-        ("low", {"weight": 4.75}, "low"),
-        ("low", {"weight": 5.0}, "medium"),
+        ("high", 3e7, STRANGER, 3.5, "low"),
+        ("high", 1.5e8, STRANGER, 4.5, "medium"),
+        ("high", 1.5e8, "10.1.0.13", 3.75, "low"),
+        ("low", 1.5e8, STRANGER, 3.0, "low"),
+        ("low", 6e6, STRANGER, 1.5, "info"),
     ],
 )
-def test_sensitivity_moves_the_line_between_leads_and_alerts(sensitivity, changes, severity):
-    assert Config(sensitivity=sensitivity).graded(incident(**changes)).severity == severity
+def test_sensitivity_moves_the_line_between_leads_and_alerts(
+    sensitivity, size, target, weight, severity
+):
+    upload = attacks.upload(rng(), WORKSTATION, target, NOON, size=size)
+    found = detect(office(), upload, config=Config(sensitivity=sensitivity))
+    assert [(e.weight, e.severity) for e in found if e.behaviour == "upload"] == [
+        (weight, severity)
+    ]
 
 
 def test_sensitivity_keeps_ids_and_leaves_the_background_a_lead():
-    found = office_day()
-    low, high = (found.configured(Config(sensitivity=each)) for each in ("low", "high"))
+    low, found, high = (
+        detect(intrusion(), config=Config(sensitivity=each)) for each in ("low", "normal", "high")
+    )
     assert {each.id for each in low} == {each.id for each in found} == {each.id for each in high}
     assert sum(each.score for each in low) < sum(each.score for each in high)
     assert {each.severity for each in [*low, *high] if each.rolled_up} == {"low"}
 
 
-def test_every_behaviour_can_be_named_in_a_rule():
-    files = Path(flowtactic.__file__).parent.rglob("*.py")
-    pattern = re.compile(r'(?:behaviour=|BEHAVIOUR = )"(\w+)"')
-    names = {name for file in files for name in pattern.findall(file.read_text())}
-    assert "scan" in names
-    assert names <= set(KINDS)
+@pytest.mark.parametrize("name", catalogue())
+def test_every_behaviour_can_be_named_in_a_rule(name):
+    assert hides(incident(behaviour=name), f"behaviour = '{name}'")

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
-from made_incidents import DAY, incident, office_day, probes, write_log
-from traffic import NEIGHBOURS, NOON, WORKSTATION, about, detect, office, rng
+from made_incidents import DAY, incident, probes, write_log
+from traffic import NEIGHBOURS, NOON, WORKSTATION, about, detect, intrusion, office, rng
 
 import flowtactic
 from flowtactic.attack import COMMAND_AND_CONTROL
@@ -94,22 +94,22 @@ def test_expiry_is_judged_by_the_incidents_time(cli, tmp_path, log, config):
 
 
 def test_the_rule_for_each_incident_hides_it_and_no_other(tmp_path):
-    found = office_day()
+    found = detect(intrusion())
     for each in found:
         path = tmp_path / f"{each.id}.toml"
-        add_suppressions(path, [conditions_for(each)], "x", None)
-        hidden = found.configured(flowtactic.load_config(path)).suppressed
-        assert [one.incident for one in hidden] == [each]
+        add_suppressions(path, conditions_for(each), "x", None)
+        hidden = detect(intrusion(), config=path).suppressed
+        assert [one.incident.id for one in hidden] == [each.id]
 
 
 def test_the_rule_for_a_tunnel_names_its_domain():
     tunnel = incident(behaviour="dns_tunnel", domains=("example.com",), targets_named=True)
-    assert conditions_for(tunnel)["domain"] == ["example.com"]
-    assert conditions_for(incident(behaviour="dns_tunnel")) == {"id": [tunnel.id]}
+    assert conditions_for(tunnel)[0]["domain"] == ["example.com"]
+    assert conditions_for(incident(behaviour="dns_tunnel")) == [{"id": [tunnel.id]}]
 
 
 def test_a_roll_up_of_leads_is_suppressed_by_id_alone():
-    assert conditions_for(incident(rolled_up=True)) == {"id": [incident().id]}
+    assert conditions_for(incident(rolled_up=True)) == [{"id": [incident().id]}]
 
 
 @pytest.mark.parametrize(

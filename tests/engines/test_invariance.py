@@ -28,7 +28,8 @@ def case(request):
 
 
 def without(found, *names):
-    return [{key: value for key, value in each.items() if key not in names} for each in found]
+    kept = [{key: value for key, value in each.items() if key not in names} for each in found]
+    return [each | {"findings": without(each.get("findings", []), *names)} for each in kept]
 
 
 def test_shuffling_the_rows(case):

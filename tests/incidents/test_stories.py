@@ -3,27 +3,33 @@ from dataclasses import replace
 from made_incidents import incident, office_day
 
 from flowtactic import attack
-from flowtactic.behaviours.finding import ALERT, Finding, Hint, channel_keys
-from flowtactic.incidents.grouping import group
+from flowtactic.behaviours.finding import ALERT, Evidence, Finding
+from flowtactic.incidents.grouping import Group, group
 from flowtactic.incidents.stories import stories
 
 
-def finding(behaviour, tactic, weight, *hosts):
-    return Finding(behaviour, behaviour, hosts, (tactic,), (), (Hint(weight, ""),), channel_keys(1))
+def finding(behaviour, tactic, weight, source, target=None):
+    named = {"behaviour": behaviour, "title": behaviour, "tactics": (tactic,), "techniques": ()}
+    signs = (Evidence(weight, ""),)
+    return Finding(**named, source=source, target=target, start=0, end=0, evidence=signs)
+
+
+def grouped(*findings):
+    return [lead for lead, _ in group([Group(each, ()) for each in findings], broad=6)]
 
 
 def weights(*findings):
-    return {each.behaviour: each.weight for each in group(list(findings))}
+    return {each.behaviour: each.weight for each in grouped(*findings)}
 
 
 def test_a_chain_of_tactics_on_one_host_raises_severity():
     lead = finding("beacon", attack.COMMAND_AND_CONTROL, 3.5, "10.0.0.5", "203.0.113.9")
     scan = finding("scan", attack.DISCOVERY, ALERT, "10.0.0.5")
     lateral = finding("lateral_movement", attack.LATERAL_MOVEMENT, ALERT, "10.0.0.5")
-    assert weights(lead, replace(scan, hosts=("10.0.0.6",)))["beacon"] < ALERT
+    assert weights(lead, replace(scan, source="10.0.0.6"))["beacon"] < ALERT
     assert ALERT <= weights(lead, scan)["beacon"] < weights(lead, scan, lateral)["beacon"]
     chain = "chain: Discovery, Lateral Movement and Command and Control"
-    assert any(each.hints[-1].text.endswith(chain) for each in group([lead, scan, lateral]))
+    assert any(each.evidence[-1].text.endswith(chain) for each in grouped(lead, scan, lateral))
 
 
 def test_the_intrusion_is_told_from_the_foothold_and_from_its_victim():

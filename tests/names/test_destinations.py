@@ -86,8 +86,8 @@ def test_handshakes_alone_are_enough_to_follow_a_beacon(day):
     assert [each.domains for each in found.alerts] == [("moves.net",)]
 
 
-def test_a_service_that_many_hosts_poll_is_no_beacon(day):
-    flows = pl.concat(moving_beacon(120, source=f"10.1.0.{10 + n}") for n in range(5))
+def test_a_service_that_most_hosts_poll_is_no_beacon(day):
+    flows = pl.concat(moving_beacon(120, source=f"10.1.0.{10 + n}", jitter=0) for n in range(7))
     found = day(flows, dns=[lookups(flows, "poll.vendor.com")])
     assert not calls_to(found, "203.0.113.1")
 

@@ -5,11 +5,10 @@ from neighbours import TXT, asked, browsing, encoded, lookups, moving_beacon
 from publicsuffixlist import PSLFILE, PublicSuffixList
 from traffic import records
 
+from flowtactic import logs
 from flowtactic.domains import with_domains
 from flowtactic.readers import chunks, load
 from flowtactic.signals import totals
-from flowtactic.signals.names import digest
-from flowtactic.signals.names.caps import lowest
 
 
 def test_domains_agree_with_the_library_on_every_rule():
@@ -25,11 +24,6 @@ def test_domains_agree_with_the_library_on_every_rule():
     assert set(found.filter(~pl.col("public"))["domain"]) == {"corp.internal"}
 
 
-def test_a_cap_keeps_the_lowest_keys_of_each_group():
-    table = pl.DataFrame({"group": [1, 1, 1, 1, 2], "key": [9, 3, 3, 5, 9]})
-    assert sorted(lowest(table, "key", 2, ["group"]).rows()) == [(1, 3), (1, 3), (1, 5), (2, 9)]
-
-
 def test_neither_the_order_of_rows_nor_the_size_of_batches_matters(day, monkeypatch):
     beacon = moving_beacon(40)
     flows, tunnel = asked([f"{text}.t.com" for text in encoded(2000, 90)], "TXT 2 ok", qtype=TXT)
@@ -38,8 +32,7 @@ def test_neither_the_order_of_rows_nor_the_size_of_batches_matters(day, monkeypa
     assert {each.behaviour for each in whole.alerts} == {"beacon", "dns_tunnel"}
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 200_000)
     monkeypatch.setattr(load, "_BATCH_ROWS", 1)
-    monkeypatch.setattr(digest, "_MERGE_ROWS", 1)
-    monkeypatch.setattr(digest, "_BUCKETS", 3)
+    monkeypatch.setattr(logs, "_MERGE_ROWS", 1)
     monkeypatch.setattr(totals, "SHARD_ROWS", 1000)
     monkeypatch.setattr("flowtactic.engines.local.MEMORY_ROWS", 2000)
     monkeypatch.setattr("flowtactic.engines.local.BLOCK_ROWS", 3000)

@@ -3,6 +3,7 @@ import pytest
 from neighbours import HEX, NULL, NXDOMAIN, PTR, TXT, asked, encoded
 from traffic import NOON, STRANGER, WORKSTATION, rng
 
+import flowtactic
 from flowtactic import attack
 from flowtactic.simulation.connections import connections
 from flowtactic.simulation.network import RESOLVER
@@ -81,11 +82,13 @@ def test_ordinary_uses_of_odd_names_are_quiet(day):
     )
 
 
-def test_what_many_hosts_ask_of_one_domain_is_one_lead(day):
+@pytest.mark.parametrize(("hosts", "alerts"), [(5, 5), (9, 0)])
+def test_what_most_hosts_ask_of_one_domain_is_only_a_lead(day, hosts, alerts):
     names = under("product.com", 1200, 120)
-    found = run(day, *(asked(names, "TXT 2 ok", f"10.1.0.{9 + n}", qtype=TXT) for n in range(5)))
-    assert found["product.com"].source_count == 5
-    assert not found["product.com"].is_alert
+    parts = [asked(names, "TXT 2 ok", f"10.1.0.{10 + n}", qtype=TXT) for n in range(hosts)]
+    found = day(*(flows for flows, _ in parts), dns=[rows for _, rows in parts])
+    assert sum(each.source_count for each in found if each.behaviour == "dns_tunnel") == hosts
+    assert len(found.alerts) == alerts
 
 
 def test_the_client_is_blamed_and_not_its_resolver_even_without_flows(day, cli, tmp_path):
@@ -99,9 +102,14 @@ def test_the_client_is_blamed_and_not_its_resolver_even_without_flows(day, cli, 
     assert "hidden.com" in report.read_text(encoding="utf-8")
 
 
-def test_a_tunnel_in_the_log_of_another_day_is_not_reported(day):
+def test_a_tunnel_needs_no_conn_log_of_its_day(day, tmp_path):
     _, rows = asked(under("old.com", 1200, 120), "TXT 2 ok", qtype=TXT)
-    assert not tunnels(day(dns=[rows.with_columns(pl.col("ts") - 20 * 3600)]))
+    beside = tunnels(day(dns=[rows.with_columns(pl.col("ts") - 20 * 3600)]))
+    (tmp_path / "conn.log").unlink()
+    alone = flowtactic.detect(tmp_path)
+    assert [(each.id, each.flow_count) for each in alone.alerts] == [(beside["old.com"].id, 0)]
+    flowtactic.write_report(alone, report := tmp_path / "report.html")
+    assert "1 alert needs attention" in report.read_text(encoding="utf-8")
 
 
 def test_a_domain_suppresses_its_tunnel(day, tmp_path_factory):

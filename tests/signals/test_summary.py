@@ -23,7 +23,7 @@ def test_merged_blocks_equal_the_whole(seed):
         summarise(flows, origin),
         merge([summarise(block, origin) for _, block in blocks]),
     )
-    for table in ("channels", "traces", "minutes", "crowds"):
+    for table in ("channels", "samples", "minutes", "bursts"):
         assert getattr(whole, table).height
         assert_frame_equal(getattr(merged, table), getattr(whole, table), check_row_order=False)
 

@@ -16,8 +16,8 @@ from watch.sensor import as_log, scan, until
 from flowtactic.incidents.incident import Severity
 from flowtactic.output.records import RENDERERS
 from flowtactic.watch import sinks
+from flowtactic.watch.alerts import Change
 from flowtactic.watch.delivery import Delivery
-from flowtactic.watch.register import Change
 from flowtactic.watch.sinks import File, Syslog, Webhook
 
 SOURCES = ["10.9.0.1", "10.9.0.2", "10.9.0.3"]

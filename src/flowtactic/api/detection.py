@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from flowtactic.behaviours.learned.early_warning import EarlyWarning
 from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
-from flowtactic.engines import pipeline
+from flowtactic.config.suppression import suppress
+from flowtactic.engines.analysis import analyse
 from flowtactic.engines.detection import Detection
 from flowtactic.engines.engine import AnyInputs, EngineChoice, choose, each_input
 from flowtactic.engines.feeds import Feed
@@ -74,14 +76,15 @@ def detect(
     loading = submit(lambda: _warmed(own))
     blocks = gather([Feed(given)], request, strict=strict, progress=progress)
     classifier = loading.result()
-    found = pipeline.run(blocks, networks, classifier, progress, rules=config.suppress)
-    if forecaster:
+    found = analyse(blocks, networks, classifier, config, progress)
+    if forecaster and config.behaviours[EarlyWarning.name].enabled:
         from flowtactic.forecast.warnings import early_warnings_by_block
 
         progress("Forecasting", None)
         warnings = early_warnings_by_block(forecaster, found.blocks.map(pl.DataFrame.clone))
-        found = replace(found, early_warnings=tuple(warnings))
-    return found.configured(config)
+        kept, hidden = suppress(warnings, config.suppress)
+        found = replace(found, early_warnings=tuple(kept), suppressed=(*found.suppressed, *hidden))
+    return found
 
 
 def _warmed(model: Model | None) -> Model:

@@ -64,9 +64,7 @@ def train(
         request = Request(labels=True, features=True, mapping=layout, protocol_logs=True)
         blocks = chosen.gather([Feed(benign)], request, strict=strict, progress=progress)
         name = words.listing(names_of(benign))
-        ordinary = adaptation.remove_attacks(
-            name, blocks, model, networks, progress, config.suppress
-        )
+        ordinary = adaptation.remove_attacks(name, blocks, model, networks, config, progress)
     if labelled:
         also = (ordinary.name, ordinary.blocks) if ordinary else None
         flows = open_labelled(

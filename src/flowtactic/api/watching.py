@@ -16,10 +16,10 @@ from flowtactic.incidents.incident import Severity
 from flowtactic.models.model import Model
 from flowtactic.output.records import RENDERERS
 from flowtactic.schema import DAY
+from flowtactic.watch.alerts import AlertState
 from flowtactic.watch.analyser import Analyser
 from flowtactic.watch.delivery import Delivery
 from flowtactic.watch.folder import Folder
-from flowtactic.watch.register import Register
 from flowtactic.watch.reloading import Reloader
 from flowtactic.watch.sinks import File, Sink, Syslog, Webhook
 from flowtactic.watch.state import State
@@ -92,10 +92,10 @@ def watch_logs(
             raise OutputError(f"{output} is the state; name another output")
         file.create()
         window = Window(store, round(days * DAY), max_flows)
-        register = Register(store, settings.analyser.config.suppress)
+        alerts = AlertState(store, settings.analyser.config.suppress)
         files = stack.enter_context(closing(Folder(logs, store, ignored=[*own, Path(output)])))
         with closing(Delivery(store, sinks, RENDERERS[format], Severity(send_from))) as delivery:
-            watcher = Watcher(store, files, window, settings, register, delivery, interval)
+            watcher = Watcher(store, files, window, settings, alerts, delivery, interval)
             watcher.run(stop := stop or Event(), once=once)
         if file.kind in store.queued():
             raise OutputError(f"cannot write {output}; its lines are kept for the next run")

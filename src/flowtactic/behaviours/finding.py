@@ -1,12 +1,12 @@
-"""What a behaviour reports: weighted evidence, and the channels that it accounts for."""
+"""What a behaviour reports: who, where and when, with weighted evidence."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import polars as pl
 
 from flowtactic.attack import Tactic, Technique
 from flowtactic.signals import ports
@@ -18,47 +18,113 @@ Row = Mapping[str, Any]
 LEAD, ALERT, HIGH, CRITICAL = 2.0, 4.0, 6.0, 8.0
 # The most that a finding can weigh and still be a lead.
 LEAD_AT_MOST = 3.75
+# The weights of supporting signs.
+SLIGHT, WEAK, FAIR, CLEAR, STRONG = 0.25, 0.5, 0.75, 1.0, 1.5
 
 
-class Hint(NamedTuple):
-    """A sentence of evidence, and how much it adds or takes away."""
+class Evidence(NamedTuple):
+    """A sentence, and how much it adds or takes away."""
 
     weight: float
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Finding:
     behaviour: str
     title: str
-    # The hosts that identify it: (source,), (source, target), (target,) or none for a roll-up.
-    hosts: tuple[str, ...]
+    # The ends that stay the same when it recurs. A scan has no target, and a roll-up has neither.
+    source: str | None = None
+    target: str | None = None
+    # A destination that is known by name. `target` is then only the way there, if it is given.
+    domain: str | None = None
+    # Whether it crosses the edge of the home network.
+    outside: bool = False
+    port: int | None = None
+    proto: str | None = None
+    # When its first and last rows began, in microseconds.
+    start: int
+    end: int
     tactics: tuple[Tactic, ...]
     techniques: tuple[Technique, ...]
-    hints: tuple[Hint, ...]
-    channels: NDArray[np.uint64]
-    # Where it accounts only for the flows that start in this span, in microseconds.
-    window: tuple[int, int] | None = None
+    evidence: tuple[Evidence, ...]
+    # The most that it can weigh.
     ceiling: float = math.inf
     # Tells apart findings of one behaviour on the same hosts.
     variant: str = ""
+    # Some of its connections. Without these, its first flows are listed.
+    uids: Sequence[str] = ()
+    # Its flows, if it has any: those of these channels, in its span, whose samples meet `where`.
+    channels: Sequence[int] = ()
+    where: pl.Expr | None = field(default=None, repr=False)
 
     @property
     def weight(self) -> float:
-        return min(round(sum(hint.weight for hint in self.hints), 2), self.ceiling)
+        return min(round(sum(each.weight for each in self.evidence), 2), self.ceiling)
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        """What identifies it."""
+        return tuple(filter(None, [self.source, self.domain or self.target]))
+
+    def with_evidence(self, weight: float, text: str) -> "Finding":
+        return replace(self, evidence=(*self.evidence, Evidence(weight, text)))
 
 
-def hints(*candidates: tuple[object, float, str]) -> tuple[Hint, ...]:
+def evidence(*candidates: tuple[object, float, str]) -> tuple[Evidence, ...]:
     """Keep each (condition, weight, sentence) whose condition holds."""
-    return tuple(Hint(weight, text) for holds, weight, text in candidates if holds)
+    return tuple(Evidence(weight, text) for holds, weight, text in candidates if holds)
 
 
-def channel_keys(keys: ArrayLike) -> NDArray[np.uint64]:
-    return np.atleast_1d(np.asarray(keys, dtype=np.uint64))
+def strength(finding: Finding) -> tuple[object, ...]:
+    """A key that sorts the weightiest first, and of those the widest."""
+    size = len(finding.channels)
+    return -finding.weight, -size, finding.start - finding.end, finding.title, finding.evidence
 
 
-def claimed(findings: Iterable[Finding]) -> NDArray[np.uint64]:
-    return np.concatenate([channel_keys([]), *(finding.channels for finding in findings)])
+def strongest_episodes(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each subject: its strongest episode, over the span of them all."""
+    subjects: dict[object, list[Finding]] = {}
+    for each in sorted(findings, key=strength):
+        subjects.setdefault((each.hosts, each.port, each.proto), []).append(each)
+    joined = []
+    for best, *others in subjects.values():
+        others = [each for each in others if each.weight >= LEAD]
+        start = min(each.start for each in (best, *others))
+        end = max(each.end for each in (best, *others))
+        if (start, end) != (best.start, best.end):
+            best = best.with_evidence(0, "That is the strongest episode; there is more like it")
+        channels = sorted({key for each in (best, *others) for key in each.channels})
+        joined.append(replace(best, start=start, end=end, channels=channels))
+    return joined
+
+
+def claims(findings: Sequence[Finding]) -> pl.DataFrame:
+    """A row for each channel of each finding. `finding` is its place in the sequence."""
+    sizes = [len(each.channels) for each in findings]
+    keys = (np.asarray(each.channels, np.uint64) for each in findings)
+    return pl.DataFrame(
+        {
+            "channel": np.concatenate([np.empty(0, np.uint64), *keys]),
+            "finding": np.repeat(np.arange(len(findings), dtype=np.uint32), sizes),
+            "since": np.repeat(np.array([each.start for each in findings], np.int64), sizes),
+            "until": np.repeat(np.array([each.end for each in findings], np.int64), sizes),
+        }
+    )
+
+
+def of_channel(row: Row) -> dict[str, Any]:
+    """The fields of a finding about one channel, or about one episode of it."""
+    return {
+        "source": row["orig_h"],
+        "target": row["resp_h"],
+        "outside": row["direction"] != "internal",
+        "port": row["port"],
+        "proto": row["proto"],
+        "start": row.get("start", row["first"]),
+        "end": row.get("stop", row["last"]),
+        "channels": [row["channel"]],
+    }
 
 
 def port_name(row: Row) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from flowtactic.cli import detect, forecast, learn, simulate, study, suppress, watch
+from flowtactic.cli import behaviours, detect, forecast, learn, simulate, study, suppress, watch
 from flowtactic.cli.console import say, show_notices
 from flowtactic.errors import FlowtacticError
 
@@ -20,6 +20,7 @@ for command in (
     detect.detect,
     watch.watch,
     suppress.suppress,
+    behaviours.behaviours,
     detect.convert,
     learn.train,
     learn.evaluate,

@@ -14,7 +14,9 @@ from flowtactic.files import Output, check_output
 
 
 def suppress(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Incidents' ids.")],
+    ids: Annotated[
+        list[str], typer.Argument(metavar="ID...", help="Ids of incidents, or of findings.")
+    ],
     config: Annotated[
         Path, typer.Option(metavar="FILE", help="The configuration to add to, or to create.")
     ],
@@ -64,7 +66,7 @@ def suppress(
                 inputs, home_net=home_net or (), model=model, config=settings, progress=progress
             )
         known += [*found, *(each.incident for each in found.suppressed)]
-    by_id = {each.id: each for each in known}
+    by_id = {each.id: each for whole in known for each in (*whole.parts(), whole)}
     if not (incidents or inputs):
         rules = [editing.Conditions(id=[each]) for each in ids]
     elif missing := [each for each in ids if each not in by_id]:
@@ -75,7 +77,7 @@ def suppress(
         )
         raise FlowtacticError(f"no incident there has the id {words.listing(missing)}; {why}")
     else:
-        rules = [editing.conditions_for(by_id[each]) for each in ids]
+        rules = [rule for each in ids for rule in editing.conditions_for(by_id[each])]
     added = editing.add_suppressions(config, rules, reason, until.date() if until else None)
     for table in added:
         print(*map(words.printable, table.split("\n")), sep="\n")

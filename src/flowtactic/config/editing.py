@@ -9,51 +9,57 @@ from typing import Any
 
 import tomlkit
 
+from flowtactic.behaviours import behaviour_of, catalogue
 from flowtactic.config.loading import parse_config, read_text
 from flowtactic.config.settings import VERSION
 from flowtactic.config.values import Domains, Ids
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import Output, atomic_write
 from flowtactic.incidents.incident import Incident
-from flowtactic.incidents.kinds import KINDS
 
 Conditions = dict[str, Sequence[str]]
 
-# Its target is only the resolver, which every other tunnel would use too.
-_TUNNEL = "dns_tunnel"
 
-
-def conditions_for(incident: Incident) -> Conditions:
-    """What picks out the same behaviour of the same hosts on any day, or failing that, its id."""
-    kind, only_this = KINDS.get(incident.behaviour), Conditions(id=[incident.id])
+def conditions_for(incident: Incident) -> list[Conditions]:
+    """A rule for each finding, so that none allows a source another one's destination."""
     # A roll-up of leads has other members tomorrow, and today's may grow into alerts.
-    if not kind or (incident.rolled_up and not incident.behaviour.startswith("internet_")):
+    if incident.rolled_up and not behaviour_of(incident.behaviour).background:
+        return [Conditions(id=[incident.id])]
+    return list(map(_conditions, incident.parts() if len(incident.findings) > 1 else [incident]))
+
+
+def _conditions(incident: Incident) -> Conditions:
+    """What picks out the same behaviour of the same hosts on any day, or failing that, its id."""
+    only_this, subject = Conditions(id=[incident.id]), behaviour_of(incident.behaviour).subject
+    if incident.behaviour not in catalogue():
         return only_this
     conditions = Conditions(behaviour=[incident.behaviour])
     if incident.tactics:
         conditions["tactic"] = [tactic.id for tactic in incident.tactics]
-    if kind.subject != "target":
+    if subject != "target":
         if incident.source_count > len(incident.sources):
             return only_this
         conditions["source"] = sorted(incident.sources)
-    if _moves_under_a_name(incident):
+    several = incident.target_count > len(incident.domains)
+    if (
+        incident.targets_named
+        and (several or subject == "query")
+        and _are_domains(incident.domains)
+    ):
         conditions["domain"] = sorted(incident.domains)
-    elif incident.behaviour == _TUNNEL:
-        return only_this
-    elif kind.subject != "source":
-        if incident.target_count > len(incident.targets):
+    elif subject != "source":
+        # A query's target is only the resolver, which every other tunnel would use too.
+        if subject == "query" or incident.target_count > len(incident.targets):
             return only_this
         conditions["target"] = sorted(incident.targets)
     return conditions
 
 
-def _moves_under_a_name(incident: Incident) -> bool:
+def _are_domains(names: Sequence[str]) -> bool:
     try:
-        Domains.parse(list(incident.domains))
+        return bool(Domains.parse(list(names)))
     except ValueError:
         return False
-    several = incident.target_count > len(incident.domains)
-    return incident.targets_named and (several or incident.behaviour == _TUNNEL)
 
 
 def checked_id(text: str) -> str:

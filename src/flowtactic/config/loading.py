@@ -4,11 +4,14 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
 import msgspec
 
+from flowtactic.behaviours import catalogue
+from flowtactic.behaviours.behaviour import Behaviour
 from flowtactic.config.settings import SENSITIVITIES, VERSION, Config
 from flowtactic.config.suppression import Suppression
 from flowtactic.config.values import Values, choices
@@ -19,12 +22,14 @@ from flowtactic.files import StrPath
 KeyPath = tuple[str | int, ...]
 
 _MOST_BYTES = 16_000_000
+_LARGEST = 10**12
 # A table's header, or the key of a setting.
 _KEY = re.compile(r"""(\[{0,2})\s*([\w"'][\w\s"'.-]*)[=\]]""")
 # What to write instead of a value of the wrong type.
 _ADVICE = {
     "sensitivity": f"write one of {', '.join(map(repr, SENSITIVITIES))}",
     "suppress": "begin each suppression with the line [[suppress]]",
+    "enabled": "write true or false",
     "until": "write a date such as 2030-12-31",
     "reason": "write a sentence in quotes",
 }
@@ -83,12 +88,28 @@ def _config(settings: dict[str, Any]) -> Config:
     if (version := settings.get("version", VERSION)) != VERSION or type(version) is not int:
         problem = f"this flowtactic reads version {VERSION} of the configuration, not {version!r}"
         raise _SettingError(("version",), problem)
-    values = _table(settings, get_type_hints(Config) | {"suppress": list[dict[str, Any]]}, ())
+    tables = {"suppress": list[dict[str, Any]], "behaviour": dict[str, dict[str, Any]]}
+    values = _table(settings, get_type_hints(Config) | tables, ())
+    values["behaviour"] = tuple(_behaviour(*each) for each in values.get("behaviour", {}).items())
     values["suppress"] = tuple(
         _suppression(table, ("suppress", number))
         for number, table in enumerate(values.get("suppress", ()))
     )
     return Config(**values)
+
+
+def _behaviour(name: str, table: dict[str, Any]) -> Behaviour:
+    path = ("behaviour", name)
+    if name not in catalogue():
+        raise _SettingError(path, f"there is no behaviour {name!r}; {choices(name, catalogue())}")
+    settings = {each.name: each for each in fields(catalogue()[name])}
+    values = _table(table, {key: each.type for key, each in settings.items()}, path)
+    for key, value in values.items():
+        least, most = settings[key].metadata["least"], 1 if key.endswith("share") else _LARGEST
+        if type(value) is not bool and not (value > 0 and least <= value <= most):
+            span = f"from {least:,}" if least else "above 0"
+            raise _SettingError((*path, key), f"{key}: write a number {span}, up to {most:,}")
+    return replace(catalogue()[name], **values)
 
 
 def _suppression(table: dict[str, Any], path: KeyPath) -> Suppression:

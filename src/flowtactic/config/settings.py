@@ -1,4 +1,4 @@
-"""What a configuration holds, and what it does to incidents."""
+"""What a configuration holds."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -6,10 +6,10 @@ from typing import Literal
 import msgspec
 
 from flowtactic.addresses import Network, parse_networks
+from flowtactic.behaviours import catalogue
+from flowtactic.behaviours.behaviour import Behaviour
 from flowtactic.config.suppression import Suppression
 from flowtactic.config.values import Networks
-from flowtactic.incidents.incident import Incident
-from flowtactic.incidents.ranking import reweighed
 
 VERSION = 1
 
@@ -24,11 +24,13 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     home_net: Networks = Networks()
     sensitivity: Literal["low", "normal", "high"] = "normal"
     suppress: tuple[Suppression, ...] = ()
+    # Those whose settings are changed.
+    behaviour: tuple[Behaviour, ...] = ()
 
     def networks(self, home_net: str | Iterable[str] = ()) -> tuple[Network, ...]:
         """The home networks. Any that are given here replace the file's."""
         return parse_networks(home_net) or self.home_net.items
 
-    def graded(self, incident: Incident) -> Incident:
-        """The incident at this sensitivity."""
-        return reweighed(incident, SENSITIVITIES[self.sensitivity])
+    @property
+    def behaviours(self) -> dict[str, Behaviour]:
+        return catalogue() | {each.name: each for each in self.behaviour}

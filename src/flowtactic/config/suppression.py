@@ -1,4 +1,4 @@
-"""Suppressions. They hide an incident only when they account for all of it."""
+"""Suppressions. They hide a finding, or an incident, only when they account for all of it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from flowtactic import attack
 from flowtactic.config.values import Behaviours, Domains, Ids, Networks, Ports, Tactics, Values
 from flowtactic.incidents.incident import Incident
 
@@ -14,8 +13,6 @@ CONDITIONS = ("id", "behaviour", "tactic", "address", "source", "target", "port"
 
 # Stands for the hosts that a cut list leaves out. No range holds it.
 _UNLISTED = ""
-_CALLBACKS = {"beacon", "long_session"}
-_UPLOADS = {attack.EXFILTRATION, attack.COLLECTION}
 
 
 class Suppression(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,7 +54,7 @@ def suppress(
     """The incidents that are kept and those that are suppressed, each in the order given."""
     kept, suppressed = [], []
     for incident in incidents:
-        if used := _covering(incident, [rule for rule in rules if _applies(rule, incident)]):
+        if used := covering(incident, rules):
             suppressed.append(Suppressed(incident, used))
         else:
             kept.append(incident)
@@ -70,15 +67,18 @@ def _applies(rule: Suppression, incident: Incident) -> bool:
         set(incident.protocols) - {"tcp", "udp"}
     )
     all_named = incident.target_count == 1 or incident.targets_named
+    finding_ids = [each.id for each in incident.findings]
+    # A callback and an upload are one incident. Its name covers both only if the tactics are given.
+    others = [each.behaviour for each in incident.findings if each.tactics != incident.tactics]
+    behaviours = [incident.behaviour, *([] if rule.tactic else others)]
     return (
         # What goes on past the expiry is news again.
         (rule.until is None or incident.end.date() <= rule.until)
-        and _all_held(rule.id, [incident.id])
-        and _all_held(rule.behaviour, [incident.behaviour])
+        and (_all_held(rule.id, [incident.id]) or _all_held(rule.id, finding_ids))
+        and _all_held(rule.behaviour, behaviours)
         and _all_held(rule.tactic, [tactic.id for tactic in incident.tactics])
         and _all_held(rule.port, incident.ports if all_ports else ())
         and _all_held(rule.domain, incident.domains if all_named else ())
-        and not _excuses_half(rule, incident)
     )
 
 
@@ -88,18 +88,9 @@ def _all_held(
     return not condition or (bool(values) and all(map(condition.holds, values)))
 
 
-def _excuses_half(rule: Suppression, incident: Incident) -> bool:
-    """A callback and an upload to one address are one incident, named after the stronger."""
-    both = attack.COMMAND_AND_CONTROL in incident.tactics and _UPLOADS & set(incident.tactics)
-    if not both or rule.tactic or incident.behaviour not in {*_CALLBACKS, "upload"}:
-        return False
-    named = set(rule.behaviour.items)
-    return bool(named) and not (named & _CALLBACKS and "upload" in named)
-
-
-def _covering(incident: Incident, rules: list[Suppression]) -> tuple[Suppression, ...]:
+def covering(incident: Incident, rules: Sequence[Suppression]) -> tuple[Suppression, ...]:
     """The rules that together cover every pair of source and target, if they do."""
-    if not rules:
+    if not (rules := [rule for rule in rules if _applies(rule, incident)]):
         return ()
     sources = _hosts(incident.sources, incident.source_count)
     targets = _hosts(incident.targets, incident.target_count)

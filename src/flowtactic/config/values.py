@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 from flowtactic import attack
 from flowtactic.addresses import Network
-from flowtactic.incidents.kinds import KINDS
+from flowtactic.behaviours import catalogue
 
 Item = TypeVar("Item")
 
@@ -124,8 +124,8 @@ class Behaviours(Values[str]):
 
     @classmethod
     def read(cls, text: str) -> Iterator[str]:
-        if (name := re.sub("[ -]", "_", text.lower())) not in KINDS:
-            raise ValueError(f"there is no behaviour {text!r}; {choices(text, KINDS)}")
+        if (name := re.sub("[ -]", "_", text.lower())) not in catalogue():
+            raise ValueError(f"there is no behaviour {text!r}; {choices(text, catalogue())}")
         yield name
 
 

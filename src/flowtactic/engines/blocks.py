@@ -74,7 +74,7 @@ class Blocks:
         return self.flows.map(step)
 
     def summaries(self) -> Iterable[summary.Summary]:
-        return self.map(partial(summary.summarise, origin=self.origin, log_flows=self.stats.flows))
+        return self.map(partial(summary.summarise, origin=self.origin))
 
 
 class Derived(Blocks):

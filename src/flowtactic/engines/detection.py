@@ -1,17 +1,14 @@
 """The result of a run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import polars as pl
 
 from flowtactic import words
-from flowtactic.config.settings import Config
-from flowtactic.config.suppression import Suppressed, suppress
+from flowtactic.config.suppression import Suppressed
 from flowtactic.engines.blocks import Blocks, Derived
 from flowtactic.incidents.incident import Incident
-from flowtactic.incidents.ranking import by_urgency
 from flowtactic.incidents.scoring import Scorer
 from flowtactic.schema import in_time_order
 from flowtactic.signals.traffic import Traffic
@@ -32,18 +29,10 @@ class Detection:
     # From a forecaster. They claim no flows, and are listed among the `incidents`.
     early_warnings: tuple[Incident, ...] = ()
 
-    def configured(self, config: Config) -> "Detection":
-        """A run's own result, at a configuration's sensitivity and with its suppressions."""
-        graded = {place: config.graded(each) for place, each in self.scorer.incidents.items()}
-        scorer = replace(self.scorer, incidents=by_urgency(graded))
-        _, hidden = suppress([*scorer.incidents.values(), *self.early_warnings], config.suppress)
-        return replace(self, scorer=scorer, suppressed=tuple(hidden))
-
     @property
     def incidents(self) -> list[Incident]:
-        hidden = {each.incident for each in self.suppressed}
-        found = [*self.scorer.incidents.values(), *self.early_warnings]
-        return sorted((each for each in found if each not in hidden), key=lambda each: each.urgency)
+        found = {each.id: each for each in (*self.scorer.incidents.values(), *self.early_warnings)}
+        return sorted(found.values(), key=lambda each: each.urgency)
 
     @property
     def alerts(self) -> list[Incident]:
@@ -70,9 +59,7 @@ class Detection:
 
     @property
     def scored(self) -> Blocks:
-        blocks = Derived(self.blocks, self.scorer.score)
-        hidden = [each.incident.id for each in self.suppressed]
-        return Derived(blocks, partial(_cleared, hidden)) if hidden else blocks
+        return Derived(self.blocks, self.scorer.score)
 
     def __iter__(self) -> Iterator[Incident]:
         return iter(self.incidents)
@@ -82,13 +69,3 @@ class Detection:
 
     def __repr__(self) -> str:
         return f"<Detection: {len(self.alerts)} alerts among {len(self)} incidents>"
-
-
-def _cleared(suppressed: list[str], flows: pl.DataFrame) -> pl.DataFrame:
-    """The user's verdict on a flow overrules the classifier's too."""
-    hidden = pl.col("incident_id").is_in(suppressed)
-    benign = {"score": 0.0, "predicted_tactics": "", "incident_id": None}
-    return flows.with_columns(
-        pl.when(hidden).then(pl.lit(value)).otherwise(name).alias(name)
-        for name, value in benign.items()
-    )

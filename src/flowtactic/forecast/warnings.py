@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from flowtactic import attack, words
+from flowtactic.behaviours.learned.early_warning import EarlyWarning
 from flowtactic.forecast.attribution import flows_behind
 from flowtactic.forecast.model import Forecaster, Forecasts
 from flowtactic.forecast.settings import Group
@@ -19,7 +20,6 @@ from flowtactic.schema import TIME
 
 log = logging.getLogger(__name__)
 
-BEHAVIOUR = "early_warning"
 MOST_A_DAY = 10
 _UIDS = 5
 # Keeps a forecast, which no attack flow yet backs, among the leads.
@@ -132,7 +132,7 @@ def _incidents(model: Forecaster, forecasts: Forecasts, behind: pl.DataFrame) ->
             without = words.share(row["without"])
             evidence.append(f"Without the flows of {sources[0]}, the risk would be {without}")
         yield Incident(
-            id=incident_id(moment, BEHAVIOUR, settings.tactic or "any", sources[0]),
+            id=incident_id(moment, EarlyWarning.name, settings.tactic or "any", sources[0]),
             severity=Severity.LOW,
             score=round(_HIGHEST_SCORE * row["risk"], 3),
             title=f"Early warning: {settings.subject} may follow traffic from {sources[0]}",
@@ -145,7 +145,7 @@ def _incidents(model: Forecaster, forecasts: Forecasts, behind: pl.DataFrame) ->
             flow_count=row["flows"],
             evidence=tuple(evidence),
             uids=tuple(row["uid"]),
-            behaviour=BEHAVIOUR,
+            behaviour=EarlyWarning.name,
             source_count=len(sources),
             target_count=len(row["resp_h"]),
         )

@@ -1,163 +1,167 @@
-"""From many findings to few: those that tell one story are joined, and weigh on each other."""
+"""From many findings to few incidents. Findings on one host weigh on each other."""
 
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from flowtactic import attack, words
-from flowtactic.behaviours.finding import ALERT, LEAD, LEAD_AT_MOST, Finding, Hint, claimed
+from flowtactic.behaviours import behaviour_of
+from flowtactic.behaviours.finding import (
+    ALERT,
+    FAIR,
+    LEAD,
+    LEAD_AT_MOST,
+    SLIGHT,
+    WEAK,
+    Evidence,
+    Finding,
+    strength,
+)
 
-# Ordinary software does each of these too, so they are judged against the rest of the network.
-EVERYDAY_KINDS = {"beacon", "long_session", "upload"}
-_CROWD = 3
 _LEADS_OF_A_KIND = 4
+_LONGEST_CHAIN = 3
 
 
-def strongest_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda each: (-each.weight, each.title, each.hints))
+class Group(NamedTuple):
+    # The strongest finding, with what the others add to its title, tactics and evidence.
+    lead: Finding
+    # Places in the list of findings, strongest first.
+    members: tuple[int, ...]
 
 
-def group(findings: list[Finding], excused: Sequence[Finding] = ()) -> list[Finding]:
-    """`excused` are results of an earlier grouping that weigh on no other finding."""
-    findings = _join(findings, _same_subject, _corroborated)
-    findings = [each for each in findings if each.weight >= LEAD]
-    findings = _with_company(_against_network(findings), set(map(_same_source, excused)))
-    findings = _join(findings, _same_source, _listed)
-    # A flow belongs to the first finding that claims it, and the shortest span is the most exact.
-    return sorted(strongest_first(roll_up_leads(findings)), key=_span)
+def group(groups: Iterable[Group], broad: int) -> list[Group]:
+    """`broad` is the number of hosts from which something is the network's habit."""
+    groups = _join(groups, _same_subject, _corroborated)
+    return _join(_with_company(_against_network(groups, broad)), _same_kind, _listed)
 
 
-def _span(finding: Finding) -> float:
-    return finding.window[1] - finding.window[0] if finding.window else math.inf
+def _strongest_first(groups: Iterable[Group]) -> list[Group]:
+    return sorted(groups, key=lambda each: strength(each.lead))
 
 
 def _join(
-    findings: list[Finding],
+    groups: Iterable[Group],
     key: Callable[[Finding], Hashable],
     combine: Callable[[Finding, list[Finding]], Finding],
-) -> list[Finding]:
-    groups: dict[Hashable, list[Finding]] = defaultdict(list)
-    for finding in strongest_first(findings):
-        groups[key(finding)].append(finding)
-    return [combine(first, rest) if rest else first for first, *rest in groups.values()]
+) -> list[Group]:
+    sets: dict[Hashable, list[Group]] = defaultdict(list)
+    for each in _strongest_first(groups):
+        sets[key(each.lead)].append(each)
+    return [_joined(each, combine) for each in sets.values()]
+
+
+def _joined(groups: list[Group], combine: Callable[[Finding, list[Finding]], Finding]) -> Group:
+    first, *rest = leads = [each.lead for each in groups]
+    lead = replace(
+        combine(first, rest) if rest else first,
+        tactics=tuple(dict.fromkeys(tactic for each in leads for tactic in each.tactics)),
+        techniques=tuple(dict.fromkeys(name for each in leads for name in each.techniques)),
+    )
+    return Group(lead, tuple(place for each in groups for place in each.members))
 
 
 def _same_subject(finding: Finding) -> Hashable:
-    return finding.behaviour not in EVERYDAY_KINDS and finding.behaviour, finding.hosts
+    everyday = behaviour_of(finding.behaviour).everyday
+    return everyday or finding.behaviour, finding.variant, finding.hosts, finding.outside
 
 
-def _same_source(finding: Finding) -> Hashable:
-    # Each break-in stands alone.
-    hosts = finding.hosts if finding.behaviour == "break_in" else finding.hosts[:1]
-    return finding.behaviour, hosts, finding.weight >= ALERT
+def _same_kind(finding: Finding) -> Hashable:
+    hosts = finding.hosts if behaviour_of(finding.behaviour).stands_alone else finding.hosts[:1]
+    return finding.behaviour, finding.variant, hosts, finding.outside, finding.weight >= ALERT
 
 
-def _absorb(first: Finding, rest: list[Finding], hint: Hint) -> Finding:
-    everyone = [first, *rest]
-    windows = [each.window for each in everyone if each.window]
-    whole = len(windows) < len(everyone)
-    return replace(
-        first,
-        tactics=tuple(dict.fromkeys(tactic for each in everyone for tactic in each.tactics)),
-        techniques=tuple(dict.fromkeys(name for each in everyone for name in each.techniques)),
-        hints=(*first.hints, hint),
-        channels=claimed(everyone),
-        window=None if whole else (min(w[0] for w in windows), max(w[1] for w in windows)),
-    )
-
-
-def _deeds(findings: list[Finding], source: str = "") -> str:
+def _titles(findings: list[Finding], source: str | None = None) -> str:
     return words.listing([each.title.removeprefix(f"{source} ") for each in findings])
 
 
 def _corroborated(first: Finding, rest: list[Finding]) -> Finding:
     # A callback and an upload to one address are two signs. A beacon that holds each connection
     # open is one sign seen twice.
-    independent = any(each.tactics != first.tactics and each.weight >= LEAD for each in rest)
-    return _absorb(first, rest, Hint(0.75 * independent, f"Also: {_deeds(rest, first.hosts[0])}"))
+    independent = any(each.tactics != first.tactics for each in rest)
+    return first.with_evidence(FAIR * independent, f"Also: {_titles(rest, first.source)}")
 
 
 def _listed(first: Finding, rest: list[Finding]) -> Finding:
-    joined = _absorb(first, rest, Hint(0, f"Also: {_deeds(rest, first.hosts[0])}"))
-    return replace(joined, title=f"{first.title}, and {len(rest):,} more like it")
+    listed = first.with_evidence(0, f"Also: {_titles(rest, first.source)}")
+    return replace(listed, title=f"{first.title}, and {len(rest):,} more like it")
 
 
-def _against_network(findings: list[Finding]) -> list[Finding]:
-    """Discount what many hosts here do just as strongly, each with a different address."""
+def _against_network(groups: list[Group], broad: int) -> list[Group]:
+    """Discount what is broad here: many hosts do it as strongly, each with another address."""
     strongest: dict[tuple[str, int], dict[str, float]] = defaultdict(dict)
-    for finding in findings:
-        if finding.behaviour in EVERYDAY_KINDS:
-            for end, host in enumerate(finding.hosts):
-                weights = strongest[finding.behaviour, end]
-                weights[host] = max(finding.weight, weights.get(host, 0))
+    for finding, _ in groups:
+        for end, host in enumerate(finding.hosts):
+            weights = strongest[finding.behaviour, end]
+            weights[host] = max(finding.weight, weights.get(host, 0))
     ranked = {key: sorted(weights.values()) for key, weights in strongest.items()}
 
     def discounted(finding: Finding) -> Finding:
-        if finding.behaviour not in EVERYDAY_KINDS:
+        if not behaviour_of(finding.behaviour).everyday:
             return finding
-        ends = (ranked[finding.behaviour, end] for end in (0, 1))
-        peers = min(len(each) - bisect_left(each, finding.weight - 0.25) for each in ends)
-        if peers <= _CROWD:
+        ends = (ranked[finding.behaviour, end] for end in range(len(finding.hosts)))
+        peers = min(len(each) - bisect_left(each, finding.weight - SLIGHT) for each in ends)
+        if peers < broad:
             return finding
-        discount = min(0.5 * math.log2(peers / _CROWD), finding.weight - LEAD)
+        discount = min(WEAK * math.log2(peers / 3), finding.weight - LEAD)
         text = f"{words.count(peers - 1, 'other host')} here do the like, with other addresses"
-        return replace(finding, hints=(*finding.hints, Hint(-discount, text)))
+        return finding.with_evidence(-discount, text)
 
-    return [discounted(finding) for finding in findings]
+    return [Group(discounted(lead), members) for lead, members in groups]
 
 
-def _with_company(findings: list[Finding], excused: set[Hashable]) -> list[Finding]:
+def _with_company(groups: list[Group]) -> list[Group]:
     """A host that raised an alert of another kind, or was broken into, is less easily excused."""
-    alerts: dict[str, dict[str, Finding]] = defaultdict(dict)
-    for finding in strongest_first(findings):
-        counts = finding.behaviour != "flood" and _same_source(finding) not in excused
-        if finding.weight >= ALERT and counts:
-            suspect = finding.hosts[-1 if finding.behaviour == "break_in" else 0]
-            alerts[suspect].setdefault(finding.behaviour, finding)
+    alerts: dict[str | None, dict[str, Finding]] = defaultdict(dict)
+    for finding, _ in _strongest_first(groups):
+        if finding.weight >= ALERT and (end := behaviour_of(finding.behaviour).suspect):
+            alerts[getattr(finding, end)].setdefault(finding.behaviour, finding)
 
     def accompanied(finding: Finding) -> Finding:
+        others = [
+            each for kind, each in alerts[finding.source].items() if kind != finding.behaviour
+        ]
         # A weak lead stays as it is: a compromised host runs its updaters too.
-        if (
-            not finding.hosts
-            or finding.behaviour == "flood"
-            or finding.weight < LEAD_AT_MOST - 0.25
-        ):
-            return finding
-        host = finding.hosts[0]
-        others = [each for kind, each in alerts[host].items() if kind != finding.behaviour]
-        if not others:
+        weak = finding.weight < LEAD_AT_MOST - SLIGHT
+        if weak or not (others and finding.source and behaviour_of(finding.behaviour).suspect):
             return finding
         text = f"The same host is in another alert: {others[0].title}"
         reached = {tactic for each in (finding, *others) for tactic in each.tactics}
         if len(others) > 1 and len(reached) > 1:
             chain = [tactic.name for tactic in attack.TACTICS.values() if tactic in reached]
             text = f"The same host's alerts make a chain: {words.listing(chain, len(chain))}"
-        return replace(finding, hints=(*finding.hints, Hint(0.5 * min(len(others), 3), text)))
+        return finding.with_evidence(WEAK * min(len(others), _LONGEST_CHAIN), text)
 
-    return [accompanied(finding) for finding in findings]
+    return [Group(accompanied(lead), members) for lead, members in groups]
 
 
-def roll_up_leads(findings: list[Finding]) -> list[Finding]:
-    kept: list[Finding] = []
-    leads: dict[str, list[Finding]] = defaultdict(list)
-    for finding in strongest_first(findings):
-        (kept if finding.weight >= ALERT else leads[finding.behaviour]).append(finding)
-    for behaviour, same_kind in leads.items():
+def roll_up_leads(groups: list[Group]) -> list[Group]:
+    kept: list[Group] = []
+    leads: dict[tuple[str, bool], list[Group]] = defaultdict(list)
+    for each in _strongest_first(groups):
+        lead = each.lead
+        (kept if lead.weight >= ALERT else leads[lead.behaviour, lead.outside]).append(each)
+    rolled: set[str] = set()
+    for (behaviour, outside), same_kind in sorted(leads.items(), reverse=True):
         if len(same_kind) <= _LEADS_OF_A_KIND + 1:
             kept += same_kind
             continue
-        kept += same_kind[:_LEADS_OF_A_KIND]
-        first, *rest = weaker = same_kind[_LEADS_OF_A_KIND:]
-        kept.append(
-            replace(
-                _absorb(first, rest, Hint(0, "")),
-                title=f"{len(weaker):,} weaker {behaviour.replace('_', ' ')} leads",
-                hosts=(),
-                variant="",
-                hints=(Hint(LEAD, f"The strongest: {_deeds(weaker)}"),),
-                ceiling=LEAD,
-            )
-        )
+        lead, members = _joined(same_kind[_LEADS_OF_A_KIND:], _rolled_up)
+        variant = f"/{'outside' if outside else 'inside'}" * (behaviour in rolled)
+        kept += [*same_kind[:_LEADS_OF_A_KIND], Group(replace(lead, variant=variant), members)]
+        rolled.add(behaviour)
     return kept
+
+
+def _rolled_up(first: Finding, rest: list[Finding]) -> Finding:
+    return replace(
+        first,
+        title=f"{len(rest) + 1:,} weaker {first.behaviour.replace('_', ' ')} leads",
+        source=None,
+        target=None,
+        domain=None,
+        evidence=(Evidence(LEAD, f"The strongest: {_titles([first, *rest])}"),),
+        ceiling=LEAD,
+    )

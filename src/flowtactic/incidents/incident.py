@@ -1,9 +1,8 @@
 """An incident, as every output shows it."""
 
 import hashlib
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
@@ -33,6 +32,30 @@ class Severity(StrEnum):
 
 def incident_id(start: datetime, *subject: str) -> str:
     return hashlib.sha256(" ".join([*subject, f"{start:%Y-%m-%d}"]).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class FindingRecord:
+    """One finding of an incident, with its own destination and evidence."""
+
+    id: str
+    behaviour: str
+    title: str
+    start: datetime
+    end: datetime
+    tactics: tuple[Tactic, ...]
+    # Of several, the busiest.
+    source: str | None
+    target: str | None
+    # Where the destination is a name.
+    domain: str | None
+    source_count: int
+    target_count: int
+    # If there is exactly one.
+    port: int | None
+    flow_count: int
+    uids: tuple[str, ...]
+    evidence: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -67,9 +90,12 @@ class Incident:
     targets_named: bool = False
     # It gathers unrelated hosts, such as the internet's scanners or the weaker leads of a kind.
     rolled_up: bool = False
-    # The evidence behind the severity, and the most that it may count for. Not in the record.
+    # Strongest first. The title and the evidence are the first one's.
+    findings: tuple[FindingRecord, ...] = ()
+    # In a line of `watch` that withdraws it: the id under which it goes on.
+    replaced_by: str | None = None
+    # Of the evidence behind the severity. Not in the record.
     weight: float | None = None
-    ceiling: float = math.inf
 
     @property
     def is_alert(self) -> bool:
@@ -86,30 +112,44 @@ class Incident:
         """A key that sorts the most urgent first."""
         return -self.severity.level, -self.score, -self.flow_count, self.start, self.id
 
+    def parts(self) -> list["Incident"]:
+        """Each finding as an incident of its own, under the finding's id."""
+        if len(self.findings) < 2:
+            return [replace(self, id=each.id) for each in self.findings] or [self]
+        shared = {each.name for each in fields(Incident)} & {*FindingRecord.__annotations__}
+        return [
+            replace(
+                self,
+                **{name: getattr(each, name) for name in shared},
+                sources=tuple(filter(None, [each.source])),
+                targets=tuple(filter(None, [each.target])),
+                ports=self.ports if each.port is None else (each.port,),
+                port_count=self.port_count if each.port is None else 1,
+                domains=tuple(filter(None, [each.domain])),
+                targets_named=bool(each.domain),
+                rolled_up=False,
+                findings=(each,),
+            )
+            for each in self.findings
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         """The record that `--format jsonl` prints."""
-        record = {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in vars(self).items()
-            if name in RECORD_FIELDS
-        }
-        return record | {
-            "severity": self.severity.value,
-            "start": f"{self.start:%Y-%m-%dT%H:%M:%SZ}",
-            "end": f"{self.end:%Y-%m-%dT%H:%M:%SZ}",
-            "tactics": [tactic._asdict() for tactic in self.tactics],
-            "techniques": [technique._asdict() for technique in self.techniques],
-            "attack_version": attack.VERSION,
-        }
+        record = {name: _plain(getattr(self, name)) for name in RECORD_FIELDS}
+        replaced = {"replaced_by": self.replaced_by} if self.replaced_by else {}
+        return record | {"attack_version": attack.VERSION} | replaced
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Incident":
         """Read a record back. Anything else raises a ValueError, KeyError or TypeError."""
         import msgspec
 
-        known = {name: record[name] for name in RECORD_FIELDS if name in record}
-        for name in ("tactics", "techniques"):
-            known[name] = [(each["id"], each["name"]) for each in record[name]]
+        def paired(fields: Mapping[str, Any]) -> dict[str, Any]:
+            lists = (name for name in ("tactics", "techniques") if name in fields)
+            return {**fields, **{n: [(e["id"], e["name"]) for e in fields[n]] for n in lists}}
+
+        known = paired({name: record[name] for name in RECORD_FIELDS if name in record})
+        known["findings"] = list(map(paired, known.get("findings", ())))
         try:
             return msgspec.convert(known, cls)
         except msgspec.ValidationError as error:
@@ -117,5 +157,18 @@ class Incident:
 
 
 RECORD_FIELDS = tuple(
-    each.name for each in fields(Incident) if each.name not in ("weight", "ceiling")
+    each.name for each in fields(Incident) if each.name not in ("replaced_by", "weight")
 )
+
+
+def _plain(value: object) -> Any:
+    match value:
+        case Tactic() | Technique():
+            return value._asdict()
+        case FindingRecord():
+            return {name: _plain(each) for name, each in vars(value).items()}
+        case tuple():
+            return list(map(_plain, value))
+        case datetime():
+            return f"{value:%Y-%m-%dT%H:%M:%SZ}"
+    return value.value if isinstance(value, Severity) else value

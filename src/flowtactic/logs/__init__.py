@@ -15,6 +15,8 @@ CONN = "conn"
 # What every protocol row begins with. Only `ts` and the addresses are never null.
 COMMON = {name: FLOW[name] for name in ("ts", "uid", "orig_h", "orig_p", "resp_h", "resp_p")}
 
+_MERGE_ROWS = 300_000
+
 # Small tables by name, which stand for any number of rows.
 Summary = dict[str, pl.DataFrame]
 
@@ -45,7 +47,7 @@ class LogType:
             parts.append(summary)
             # Merging only when the size has doubled keeps the work linear.
             first, *rest = (sum(map(len, each.values())) for each in parts)
-            if sum(rest) > max(first, 300_000):
+            if sum(rest) > max(first, _MERGE_ROWS):
                 parts = [merged(parts)]
         return merged(parts or [self.summarise(self.schema.to_frame())])
 

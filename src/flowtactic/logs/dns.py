@@ -67,7 +67,7 @@ def summarise(rows: pl.DataFrame) -> Summary:
         {
             "answers": answers.collect(),
             "hours": answered.with_columns(hour=pl.col("first") // HOUR),
-            "encoded": encoded.with_columns(pl.col("uid").cast(pl.List(pl.String))),
+            "encoded": encoded.with_columns(pl.concat_list("uid")),
             "sketch": encoded.select(asker=pl.struct(ASKER).hash(), name=pl.col("name").hash()),
         }
     )

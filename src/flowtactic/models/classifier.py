@@ -49,7 +49,7 @@ class Classifier:
             return cls(model, None)
         if model.per_flow:
             return cls(model, features.signal_table(channels, model.manifest.features))
-        candidates = channels.filter(~pl.col("plain"), ~pl.col("usual"))
+        candidates = channels.filter(~pl.col("routine"), ~pl.col("usual"))
         signals = features.signal_table(candidates, model.manifest.features)
         return cls(model, signals, model.probabilities(signals))
 

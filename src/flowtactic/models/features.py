@@ -66,15 +66,17 @@ SIGNALS = {
     "admin_port": _flag(
         _PORT.is_in(ports.REMOTE_ADMIN.keys()), "the port is one for remote administration"
     ),
-    "upkeep_port": _flag(_PORT.is_in(ports.HOUSEKEEPING), "the port is one for infrastructure"),
+    "upkeep_port": _flag(_PORT.is_in(ports.INFRASTRUCTURE), "the port is one for infrastructure"),
     "odd_port": _flag(pl.col("odd_port"), "the target is an uncommon outside port"),
     "connections": _count("flows", "the source made {} to this service", "connection", 1),
     "answered_share": _remainder(pl.col("answered") / _FLOWS, "{} of connections went unanswered"),
     "refused_share": _share(pl.col("refused") / _FLOWS, "{} of connections were refused"),
-    "talk_share": _remainder(pl.col("talks") / _FLOWS, "{} of connections were empty or one-way"),
+    "talk_share": _remainder(pl.col("two_way") / _FLOWS, "{} of connections were empty or one-way"),
     "opened_share": _remainder(pl.col("opened") / _FLOWS, "{} of connections began midstream"),
-    "stray_share": _share(pl.col("stray") / _FLOWS, "{} of connections were late replies"),
-    "unnamed_share": _share(pl.col("unnamed") / _FLOWS, "{} of connections used unknown protocols"),
+    "stray_share": _share(pl.col("late_replies") / _FLOWS, "{} of connections were late replies"),
+    "unnamed_share": _share(
+        pl.col("unrecognised") / _FLOWS, "{} of connections used unknown protocols"
+    ),
     "mean_sent": _amount(_SENT / _FLOWS, "the source sent {} per connection", words.size, 1),
     "mean_received": _amount(
         _RECEIVED / _FLOWS, "the source received {} per connection", words.size, 1

@@ -58,6 +58,9 @@ def _incident(incident: Incident, width: int) -> Iterator[Text]:
         facts.append(f"Busiest: {', '.join(incident.sources[:3])}")
     if incident.domains:
         facts.append(f"Known as {words.listing(incident.domains)}")
+    if len(incident.findings) > 1 and not incident.rolled_up:
+        ids = (f"{each.id} ({each.domain or each.target})" for each in incident.findings)
+        facts.append(f"Findings: {words.listing(list(ids))}")
     for fact in facts:
         yield from (Text(line, "dim") for line in _wrapped(fact, width, margin, margin))
     for sentence in incident.evidence:

@@ -1,25 +1,28 @@
-"""A channel among its neighbours: the fan-out of its source and the rarity of its target."""
+"""A channel in its context: the fan-out of its source and the rarity of its target."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
+from flowtactic.schema import DAY
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INTERNAL, OUTBOUND
 from flowtactic.signals.flows import PROBE
+from flowtactic.signals.rhythm import LEAST_FLOWS
 
-# A host that uses this many uncommon ports runs games or file sharing; none is odd for it.
-_SCATTERED = 20
+# A host that takes up this many uncommon ports in a day runs games or file sharing.
+_MANY_PORTS = 20
 
+PAIR_KEY = pl.col("source") ^ pl.col("target").hash(5)
 _WAY = pl.col("direction").to_physical().hash(4)
 # Integer keys for the groups that a channel belongs to.
 _GROUPS = {
     "origin": pl.col("source") ^ _WAY,
     "destination": pl.col("target") ^ _WAY,
-    "pair": pl.col("source") ^ pl.col("target").hash(5),
+    "pair": PAIR_KEY,
     # One source, one direction, one port: what a sweep holds fixed.
-    "fan": pl.col("source") ^ _WAY ^ pl.col("endpoint") ^ pl.col("target"),
+    "fan_out": pl.col("source") ^ _WAY ^ pl.col("endpoint") ^ pl.col("target"),
 }
 _UNCOMMON = pl.col("proto").is_in(["tcp", "udp"]) & ~pl.col("port").is_in(ports.EVERYDAY)
 _TCP = pl.col("proto") == "tcp"
@@ -27,16 +30,17 @@ _TARGETS, _PORTS = pl.col("targets_each"), pl.col("ports_each")
 # What each channel adds to each group. A pair lies within one shard; the other groups do not.
 _SHARES = {
     "origin": {
-        **{f"source_{name}": pl.col(name) for name in ("flows", "talks", "sent")},
-        "source_targets": pl.col("lead_of_pair"),
+        **{f"source_{name}": pl.col(name) for name in ("flows", "two_way", "sent")},
+        "source_targets": pl.col("first_of_pair"),
     },
     "destination": {
-        "target_clients": pl.col("lead_of_pair"),
-        "target_taken": pl.col("sent"),
-        "target_served": pl.col("received"),
+        "target_clients": pl.col("first_of_pair"),
     },
-    "fan": {"port_hosts": _TARGETS, "port_probes": _TARGETS * pl.col("probe")},
-    "endpoint": {"endpoint_clients": pl.col("talks") > 0},
+    "fan_out": {"port_hosts": _TARGETS, "port_probes": _TARGETS * pl.col("probe")},
+    "endpoint": {
+        "endpoint_clients": pl.col("two_way") > 0,
+        "endpoint_regulars": pl.col("flows") >= LEAST_FLOWS,
+    },
 }
 
 
@@ -50,6 +54,8 @@ class Context:
     groups: dict[str, pl.DataFrame]
     # For each source at home: flows, bytes sent, its first time, and its outbound conversations.
     hosts: pl.DataFrame
+    # The uncommon ports that a source took up amid many others.
+    peer_ports: pl.DataFrame
 
     def describe(self, channels: pl.DataFrame, shard: pl.DataFrame) -> pl.DataFrame:
         """Add the totals of their groups to some channels of a shard."""
@@ -60,15 +66,14 @@ class Context:
         described = channels.lazy().join(sums, on="pair")
         for group, totals in self.groups.items():
             described = described.join(totals.lazy(), on=group)
-        # Calls take many UDP ports, which excuses no TCP port.
-        odd_ports = pl.when(_TCP).then("source_odd_tcp").otherwise("source_odd_ports")
+        described = described.join(self.peer_ports.lazy(), ["origin", "port", "proto"], "left")
+        peer_to_peer = OUTBOUND & pl.col("peer_to_peer").fill_null(False)
         return described.with_columns(
-            odd_port=OUTBOUND & pl.col("uncommon") & (odd_ports < _SCATTERED),
-            scattered=OUTBOUND & (odd_ports >= _SCATTERED),
+            peer_to_peer=peer_to_peer, odd_port=OUTBOUND & pl.col("uncommon") & ~peer_to_peer
         ).collect()
 
 
-def survey(shards: Iterable[pl.DataFrame]) -> Context:
+def measure_context(shards: Iterable[pl.DataFrame]) -> Context:
     totals: list[pl.DataFrame] = []
     for channels in shards:
         parts = _parts(channels)
@@ -79,15 +84,27 @@ def survey(shards: Iterable[pl.DataFrame]) -> Context:
         )
     *sums, odd_ports, hosts = totals
     groups = dict(zip(_SHARES, sums, strict=True))
-    counts = odd_ports.group_by("origin").agg(
-        source_odd_ports=pl.len(), source_odd_tcp=pl.sum("tcp")
-    )
+    counts = odd_ports.filter("in_use").group_by("origin").len("source_odd_ports")
     groups["origin"] = groups["origin"].join(counts, on="origin", how="left").fill_null(0)
-    return Context(groups, hosts)
+    return Context(groups, hosts, _peer_ports(odd_ports))
+
+
+def _peer_ports(odd_ports: pl.DataFrame) -> pl.DataFrame:
+    def within_a_day(counted: pl.Expr) -> pl.Expr:
+        first = pl.col("first")
+        times = first.filter(counted)
+        return times.search_sorted(first + DAY // 2) - times.search_sorted(first - DAY // 2)
+
+    # Calls take many UDP ports, which excuses no TCP port.
+    in_use = pl.col("in_use")
+    others = pl.when(_TCP).then(within_a_day(in_use & _TCP)).otherwise(within_a_day(in_use))
+    many = odd_ports.filter(in_use.sum().over("origin") >= _MANY_PORTS).sort("first")
+    crowded = many.filter(others.over("origin") >= _MANY_PORTS)
+    return crowded.select("origin", "port", "proto", peer_to_peer=True)
 
 
 def _parts(channels: pl.DataFrame) -> list[pl.DataFrame]:
-    rows = channels.with_columns(lead_of_pair=pl.col("pair").is_first_distinct()).lazy()
+    rows = channels.with_columns(first_of_pair=pl.col("pair").is_first_distinct()).lazy()
     sums = [
         rows.group_by(group).agg(
             *(share.sum().alias(name) for name, share in shares.items()),
@@ -95,18 +112,18 @@ def _parts(channels: pl.DataFrame) -> list[pl.DataFrame]:
         )
         for group, shares in _SHARES.items()
     ]
-    in_use = (pl.col("talks") > 0) | (pl.col("proto") == "udp")
+    in_use = (pl.col("two_way") > 0) | (pl.col("proto") == "udp")
     odd_ports = (
-        rows.filter("uncommon", in_use, pl.col("stray") == 0)
-        .select("origin", "port", tcp=_TCP)
-        .unique()
+        rows.filter("uncommon", late_replies=0)
+        .group_by("origin", "port", "proto")
+        .agg(pl.min("first"), in_use=in_use.any())
     )
     hosts = (
         rows.filter(INTERNAL | OUTBOUND)
         .group_by("source")
         .agg(
             pl.sum("flows", "sent"),
-            outings=(OUTBOUND & (pl.col("talks") > 0)).sum(),
+            outbound=(OUTBOUND & (pl.col("two_way") > 0)).sum(),
             source_first=pl.min("first"),
         )
     )
@@ -115,7 +132,7 @@ def _parts(channels: pl.DataFrame) -> list[pl.DataFrame]:
 
 def _merged(parts: pl.DataFrame) -> pl.DataFrame:
     if "port" in parts.columns:
-        return parts.unique()
+        return parts.group_by("origin", "port", "proto").agg(pl.min("first"), pl.any("in_use"))
     key, *amounts = parts.columns
     return parts.group_by(key).agg(
         pl.min(name) if name == "source_first" else pl.sum(name) for name in amounts

@@ -1,7 +1,7 @@
 """What one flow says, before it is added to any other.
 
 A channel is every flow from one address to one port of another. It is the unit that signals
-describe and that behaviours claim.
+describe; `columns.py` lists them.
 """
 
 import polars as pl
@@ -82,30 +82,40 @@ def measure(block: pl.DataFrame) -> pl.LazyFrame:
         time=TIME,
         sent=payload("orig", "resp"),
         received=payload("resp", "orig"),
-        held=DURATION,
+        duration=DURATION,
         packets=pl.col("orig_pkts").fill_null(1).clip(0, 10**12),
         opened=~_TCP | syn | accepted,
     )
     return flows.select(
-        *("source", "endpoint", "channel", "time", "sent", "received", "held", "packets", "opened"),
+        *(
+            "source",
+            "endpoint",
+            "channel",
+            "time",
+            "sent",
+            "received",
+            "duration",
+            "packets",
+            "opened",
+        ),
         service=service,
         local=local,
-        upkeep=_UDP & resp_p.is_in(ports.HOUSEKEEPING) & ((resp_p != 53) | (service > 0)),
+        infrastructure=_UDP & resp_p.is_in(ports.INFRASTRUCTURE) & ((resp_p != 53) | (service > 0)),
         answered=(received > 0)
         | pl.when(_TCP).then(accepted).otherwise((pl.col("resp_pkts") > 0).fill_null(established)),
         refused=state.eq_missing("REJ"),
         empty=((sent + received == 0) & ~uncounted) | (_TCP & ~accepted & (received == 0) & syn),
-        talks=(sent > 0) & (received > 0),
-        stray=((_UDP | (_TCP & ~pl.col("opened"))) & from_server).fill_null(False),
+        two_way=(sent > 0) & (received > 0),
+        late_replies=((_UDP | (_TCP & ~pl.col("opened"))) & from_server).fill_null(False),
         # Zeek saw every byte from the handshake on, and still recognised no protocol.
-        unnamed=(syn & accepted & (sent > 0) & pl.col("service").is_null())
+        unrecognised=(syn & accepted & (sent > 0) & pl.col("service").is_null())
         & pl.col("missed_bytes").eq_missing(0)
         & ~history.str.contains("[CcGg]").fill_null(True),
     )
 
 
-# Of a channel: it only ever knocked. Ping counts even when it is answered.
-PROBE = (pl.col("stray") == 0) & (
+# Of a channel: the source sent probes but never any payload. Ping counts even when answered.
+PROBE = (pl.col("late_replies") == 0) & (
     pl.when(_TCP)
     .then(pl.col("empty") == pl.col("flows"))
     .when(_UDP)

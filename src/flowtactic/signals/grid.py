@@ -30,8 +30,8 @@ class Grid:
         while True:
             width = next(widths)
             used = minutes // width
-            used = used[np.diff(used, prepend=used[0] - 1) > 0]
-            gaps = np.diff(used, append=used[-1] + 1)
+            used = used[np.diff(used, prepend=used[:1] - 1) > 0]
+            gaps = np.diff(used, append=used[-1:] + 1)
             lengths = np.where(gaps > max(_SILENCE // width, 3), 1, gaps)
             if lengths.sum() <= most:
                 starts = np.repeat(used - (lengths.cumsum() - lengths), lengths)

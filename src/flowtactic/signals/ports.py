@@ -12,9 +12,9 @@ REMOTE_ADMIN = {22: "SSH", 139: "SMB", 445: "SMB", 3389: "RDP", 5985: "WinRM", 5
 # Kerberos, RPC, LDAP, databases and caches, where programs repeat one short request.
 APPLICATION = {88, 135, 389, 636, 3268, 1433, 1521, 3306, 5432, 6379, 9200, 11211, 27017}
 
-# UDP upkeep, which is periodic and often unanswered: names, addresses, time, discovery,
+# UDP infrastructure, which is periodic and often unanswered: names, addresses, time, discovery,
 # monitoring, logging and NAT traversal.
-HOUSEKEEPING = {
+INFRASTRUCTURE = {
     *(53, 137, 138, 5353, 5355),
     *(67, 68, 546, 547),
     *(123, 1900, 3702, 5351),
@@ -30,7 +30,7 @@ TRACEROUTE = (33434, 33534)
 # Where everyday software goes on the internet.
 EVERYDAY = {
     *WEB,
-    *HOUSEKEEPING,
+    *INFRASTRUCTURE,
     *PEER_TO_PEER,
     *(21, 22, 43, 853),  # FTP, SSH, WHOIS, DNS over TLS
     *(25, 110, 143, 465, 587, 993, 995),  # mail

@@ -1,68 +1,104 @@
-"""How a channel repeats itself: its pace, regularity and sameness of size."""
+"""How flows repeat themselves: over a whole channel, and in each of its episodes."""
+
+import math
 
 import polars as pl
 
 from flowtactic.schema import SECOND
-from flowtactic.signals.traces import TRACE
+from flowtactic.signals import columns
+from flowtactic.signals.samples import follows, same_size
 
-# Fewer flows than this show no rhythm, and leave these signals null.
+# Fewer flows than this show no rhythm.
 LEAST_FLOWS = 8
-# Connections closer together than this are one call.
+# In seconds. Connections closer together than this are one call.
 _INSTANT = 0.5
-# A longer gap is a pause, not part of a burst.
-_PAUSE = 60.0
+# A pause lasts a minute, and this many times the longest of the gaps on one side of it.
+_PAUSE_SECONDS, _PAUSE_FACTOR = 60, 4
+# With 50% jitter, a gap is at most three times the last. Random gaps seldom stay so for 20 flows.
+_STEP_FACTOR, _LEAST_IN_STEP = 3, 20
+_STRAYS = 3
 
 _GAP = pl.col("gap")
+_WITH_GAP = pl.when(follows(1)).then(pl.col("time").diff() / SECOND).alias("gap")
 
 
-def _follows(lag: int) -> pl.Expr:
-    return pl.col("channel") == pl.col("channel").shift(lag)
-
-
-def _near(size: str, lag: int) -> pl.Expr:
-    # Within 3%, or within the padding of a couple of cipher blocks.
-    apart = (pl.col(size) - pl.col(size).shift(lag)).abs()
-    return (apart <= 32) | (33 * apart <= pl.col(size))
-
-
-def rhythms(channels: pl.DataFrame, traces: pl.DataFrame) -> pl.DataFrame:
-    """One row for each channel that has enough flows. Times are in seconds."""
-    repeated = channels.filter(pl.col("flows") >= LEAST_FLOWS)["channel"]
+def rhythms(samples: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
+    """A row for each channel of sorted samples. `columns.RHYTHM` describes it."""
     # Looking three flows back lets an exchange of two or three steps count as alike too.
-    alike = [_follows(lag) & _near("sent", lag) & _near("received", lag) for lag in (1, 2, 3)]
-    trace = (
-        traces.filter(pl.col("channel").is_in(repeated.implode()))
-        .sort(TRACE)
-        .lazy()
-        .with_columns(
-            gap=pl.when(_follows(1)).then(pl.col("time").diff() / SECOND),
-            alike=pl.when(_follows(1)).then(pl.any_horizontal(alike).fill_null(False)),
-        )
-        .collect()
-    )
-    shape = trace.group_by("channel").agg(
+    alike = pl.when(follows(1)).then(same_size(1, 2, 3))
+    flows = samples.lazy().with_columns(_WITH_GAP, alike=alike).collect()
+    shape = flows.group_by("channel").agg(
         pl.mean("alike"),
+        *more,
         pace=_GAP.median(),
-        # Scaled up from the trace, where that is capped.
-        busy=_GAP.filter(_GAP < _PAUSE).sum() / pl.len(),
-        usual_sent=pl.median("sent"),
-        usual_received=pl.median("received"),
-        usual_held=pl.median("held") / SECOND,
-        traced=pl.len(),
+        median_sent=pl.median("sent"),
+        median_received=pl.median("received"),
+        median_duration=pl.median("duration") / SECOND,
     )
-    return shape.join(_periods(trace), on="channel", how="left")
-
-
-def _periods(trace: pl.DataFrame) -> pl.DataFrame:
     period = pl.col("period")
     off = (_GAP - period).abs()
-    return (
-        trace.select("channel", "gap")
+    periods = (
+        flows.select("channel", "gap")
         .filter(_GAP >= _INSTANT)
         # One call may be several connections, seconds apart.
         .filter(_GAP.quantile(0.75).over("channel") / 10 <= _GAP)
         .with_columns(period=_GAP.median().over("channel"))
-        .with_columns(regular=off <= period / 2, steady=off <= (period / 50).clip(0.5))
+        .with_columns(regular=off <= period / 2, steady=off <= (period / 50).clip(_INSTANT))
         .group_by("channel")
         .agg(period.first(), pl.col("regular", "steady").mean(), gaps=pl.len())
     )
+    return shape.join(periods, on="channel", how="left")
+
+
+def episodes(samples: pl.DataFrame, *more: pl.Expr, like_sized: bool = False) -> pl.DataFrame:
+    """The rhythm of each whole channel, each run between pauses, and each stretch in step.
+
+    These overlap, so that an episode is judged as it would be in a log of its own. With
+    `like_sized`, a flow counts only if one nearby has its size. `columns.EPISODE` describes a row.
+    """
+    flows = samples.with_row_index("place")
+    if like_sized:
+        flows = flows.filter(same_size(-3, -2, -1, 1, 2, 3))
+    flows = flows.with_columns(_WITH_GAP.fill_null(math.inf))
+    near = LEAST_FLOWS - 1
+    longest = _GAP.rolling_max(near)
+    one_side = pl.min_horizontal(longest.shift(1), longest.shift(-near))
+    paused = (_GAP >= _PAUSE_SECONDS) & (_PAUSE_FACTOR * one_side < _GAP)
+    in_step = (_GAP / _GAP.shift()).is_between(1 / _STEP_FACTOR, _STEP_FACTOR)
+    begins = _GAP.is_infinite()
+    start, stop = pl.col("start"), pl.col("stop")
+    whole, unbroken, stretches = (
+        flows.select(start=(begins | cut.fill_null(False)).arg_true())
+        .with_columns(stop=start.shift(-1, fill_value=flows.height))
+        .with_columns(channel=pl.lit(flows["channel"]).gather(start), size=stop - start)
+        .filter(pl.col("size") >= least)
+        for cut, least in (
+            (begins, LEAST_FLOWS),
+            (paused, LEAST_FLOWS),
+            (~in_step & ~begins.shift(), _LEAST_IN_STEP),
+        )
+    )
+    # A few stray flows, such as an earlier probe, are no part of the one episode beside them.
+    largest = unbroken.group_by("channel").agg(largest=pl.max("size"))
+    strays = pl.col("size") - pl.col("largest").fill_null(0)
+    whole = whole.join(largest, "channel", "left").filter(strays > _STRAYS)
+    rows = (
+        pl.concat([whole.drop("largest"), unbroken, stretches]).unique().with_row_index("episode")
+    )
+    rows = rows.select("episode", row=pl.int_ranges("start", "stop")).explode("row").drop_nulls()
+    series = flows[rows["row"]].with_columns(own="channel", channel=rows["episode"])
+    measured = rhythms(
+        series,
+        *more,
+        pl.first("own"),
+        pl.len().alias("count"),
+        pl.first("time").alias("start"),
+        pl.last("time").alias("stop"),
+        (pl.last("place") - pl.first("place") + 1).alias("among"),
+    )
+    return measured.drop("channel").rename({"own": "channel"})
+
+
+def with_channels(found: pl.DataFrame, channels: pl.DataFrame) -> pl.DataFrame:
+    """Episodes with the columns of their channels."""
+    return found.join(channels.drop(columns.RHYTHM, strict=False), "channel")

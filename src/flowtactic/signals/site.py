@@ -4,6 +4,7 @@ Its tables hold addresses as text, since the hashes of a run may change with a l
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -13,6 +14,8 @@ from flowtactic.signals.flows import LOGIN, keys_on
 from flowtactic.signals.surprise import MEASURES
 
 _ENDS = {"orig_h": pl.String, "resp_h": pl.String, "proto": pl.String, "port": pl.UInt16}
+# As model files name them.
+_RENAMED = {"two_way": "talks", "median_sent": "usual_sent", "median_received": "usual_received"}
 _AMOUNTS = (
     "flows",
     "talks",
@@ -49,7 +52,7 @@ class Site:
         flows = pl.col("flows")
         # Of the internet's visitors, only those who log in are worth remembering.
         own = channels.filter(
-            pl.col("direction") != "none", ~INBOUND | (LOGIN & (pl.col("talks") > 0))
+            pl.col("direction") != "none", ~INBOUND | (LOGIN & (pl.col("two_way") > 0))
         )
         mean_gap = (pl.col("last") - pl.col("first")) / SECOND / (flows - 1)
         effort = flows + pl.col("sent") // 100_000 + pl.col("longest") // (60 * SECOND)
@@ -67,10 +70,31 @@ class Site:
             .agg(usual=pl.median("value"), peak=pl.max("value"))
         )
         return cls(
-            kept.select(TABLES["channels"].names()).cast(TABLES["channels"]),
+            kept.rename(_RENAMED).select(TABLES["channels"].names()).cast(TABLES["channels"]),
             addresses.to_frame("address"),
             baselines.sort("address", "measure"),
         )
+
+    @cached_property
+    def learned(self) -> pl.DataFrame:
+        names = {stored: name for name, stored in _RENAMED.items()}
+        amounts = (pl.col(each).alias(f"{names.get(each, each)}_then") for each in _AMOUNTS)
+        return self.channels.select("port", "proto", *amounts, **keys_on(pl.col("port")))
+
+    def knows_rhythm(self, rows: pl.DataFrame) -> pl.Expr:
+        """Whether the channel of a row with a `period` called like this before."""
+        timed = rows.drop_nulls("period")
+        # An updater is the same on every host, and its server's address may change from day to day.
+        periods = self.learned.select("endpoint", pl.col("period_then").round_sig_figs(1)).unique()
+        same_server = timed.join(periods, on="endpoint").filter(_within("period", 2))
+        same_calls = timed.join(
+            self.learned.drop_nulls("median_sent_then"), on=["source", "port", "proto"]
+        ).filter(
+            pl.col("two_way") > 0,
+            *(_within(name, 1.1) for name in ("period", "median_sent", "median_received")),
+        )
+        known = pl.concat([same_server["channel"], same_calls["channel"]])
+        return pl.col("channel").is_in(known.implode())
 
     def first_seen(self) -> pl.Expr:
         return OUTBOUND & ~pl.col("resp_h").is_in(self.addresses["address"].implode())
@@ -92,22 +116,7 @@ def with_site(channels: pl.DataFrame, site: Site | None) -> pl.DataFrame:
     """Add flags for the ways in which each channel is as it was, and `first_seen`."""
     if site is None:
         return channels.with_columns(**dict.fromkeys(_FLAGS, False))
-    learned = site.channels.select(
-        "port", "proto", pl.col(_AMOUNTS).name.suffix("_then"), **keys_on(pl.col("port"))
-    )
-    timed = channels.filter(pl.col("period").is_not_null())
-    # An updater is the same on every host, and its server's address may change from day to day.
-    periods = learned.select(
-        "endpoint", period_then=pl.col("period_then").round_sig_figs(1)
-    ).unique()
-    same_server = timed.join(periods, on="endpoint").filter(_within("period", 2))
-    same_calls = timed.join(
-        learned.drop_nulls("usual_sent_then"), on=["source", "port", "proto"]
-    ).filter(
-        pl.col("talks") > 0,
-        *(_within(name, 1.1) for name in ("period", "usual_sent", "usual_received")),
-    )
-    routine = pl.concat([same_server["channel"], same_calls["channel"]])
+    learned = site.learned
     longest = learned.group_by("endpoint").agg(longest_there=pl.max("longest_then"))
 
     def modest(name: str) -> pl.Expr:
@@ -118,10 +127,10 @@ def with_site(channels: pl.DataFrame, site: Site | None) -> pl.DataFrame:
         channels.join(learned.select("channel", "^.*_then$"), on="channel", how="left")
         .join(longest, on="endpoint", how="left")
         .with_columns(
-            usual_rhythm=pl.col("channel").is_in(routine.implode()),
+            usual_rhythm=site.knows_rhythm(channels),
             usual_length=pl.col("longest") <= _GROWTH * pl.col("longest_there"),
             usual_volume=pl.when(INBOUND).then(modest("received")).otherwise(modest("sent")),
-            usual_pair=pl.col("talks_then") > 0,
+            usual_pair=pl.col("two_way_then") > 0,
             first_seen=site.first_seen(),
         )
         .with_columns(usual=rhythm | (modest("flows") & length & volume))

@@ -8,17 +8,17 @@ import polars as pl
 
 from flowtactic.schema import MINUTE
 from flowtactic.signals.flows import PORT, keys_on, measure
-from flowtactic.signals.traces import TRACE, capped
+from flowtactic.signals.samples import SAMPLE
 
-# Connections a minute to one endpoint from which the minute is worth keeping.
-CROWD = 1000
+# From this many connections to one endpoint, a minute is a burst.
+BURST = 1000
 
-_COUNTS = ("opened", "answered", "refused", "empty", "talks", "stray", "unnamed")
+_COUNTS = ("opened", "answered", "refused", "empty", "two_way", "late_replies", "unrecognised")
 _ENDS = ("orig_h", "resp_h", "port", "proto")
 # Each of these gives the same answer over flows as over earlier answers.
 _TOTALS = (
-    pl.col("flows", "sent", "received", "held", "packets", *_COUNTS).sum(),
-    pl.col("first", "first_talk").min(),
+    pl.col("flows", "sent", "received", "duration", "packets", *_COUNTS).sum(),
+    pl.col("first", "first_two_way").min(),
     pl.col("last", "end", "longest", "service").max(),
     pl.col("local").bitwise_or(),
 )
@@ -30,24 +30,24 @@ class Summary:
     origin: int
     # Totals for each channel.
     channels: pl.DataFrame
-    traces: pl.DataFrame
+    # The time, sizes and duration of each flow.
+    samples: pl.DataFrame
     # For each source and minute: connections, bytes sent and distinct targets (address and port).
     minutes: pl.DataFrame
-    # For each endpoint, the minutes in which it drew a crowd.
-    crowds: pl.DataFrame
+    # For each endpoint, the minutes that were bursts.
+    bursts: pl.DataFrame
 
 
-def summarise(block: pl.DataFrame, origin: int, log_flows: int | None = None) -> Summary:
-    """A block that holds all `log_flows` is merged with no other, so its traces stay uncapped."""
+def summarise(block: pl.DataFrame, origin: int) -> Summary:
     time = pl.col("time")
     flows = measure(block).with_columns(minute=(time - origin) // MINUTE).collect()
     amounts = flows.lazy().with_columns(
         flows=pl.lit(1, pl.UInt32),
         first=time,
-        first_talk=pl.when("talks").then(time),
+        first_two_way=pl.when("two_way").then(time),
         last=time,
-        end=time + pl.col("held"),
-        longest="held",
+        end=time + pl.col("duration"),
+        longest="duration",
     )
     channels = _by_channel(amounts, block.select("orig_h", "resp_h", PORT.alias("port"), "proto"))
     minutes = (
@@ -57,9 +57,8 @@ def summarise(block: pl.DataFrame, origin: int, log_flows: int | None = None) ->
         .collect()
     )
     # Nothing judges the rhythm of name lookups and the like, which are often half of a log.
-    traces = flows.lazy().filter(~pl.col("upkeep")).select(TRACE).collect()
-    traces = traces if block.height == log_flows else capped(traces, channels)
-    return Summary(origin, channels, traces, minutes, _crowds(flows.lazy()))
+    samples = flows.lazy().filter(~pl.col("infrastructure")).select(SAMPLE).collect()
+    return Summary(origin, channels, samples, minutes, _bursts(flows.lazy()))
 
 
 def _by_channel(amounts: pl.LazyFrame, ends: pl.DataFrame) -> pl.DataFrame:
@@ -77,16 +76,16 @@ def _by_channel(amounts: pl.LazyFrame, ends: pl.DataFrame) -> pl.DataFrame:
     return totals.drop("row").hstack(named)
 
 
-def _crowds(flows: pl.LazyFrame) -> pl.DataFrame:
+def _bursts(flows: pl.LazyFrame) -> pl.DataFrame:
     # A rough count, in which many pairs of endpoint and minute share a cell, rules out nearly all.
     pair = pl.col("endpoint") + pl.col("minute").cast(pl.UInt64, wrap_numerical=True)
     cell = pair.cast(pl.UInt16, wrap_numerical=True)
     counts = np.bincount(flows.select(cell).collect().to_series().to_numpy())
     return (
-        flows.filter(cell.is_in(np.flatnonzero(counts >= CROWD).tolist()))
+        flows.filter(cell.is_in(np.flatnonzero(counts >= BURST).tolist()))
         .group_by("endpoint", "minute")
-        .agg(pl.len().alias("flows"), pl.col("answered", "talks").sum())
-        .filter(pl.col("flows") >= CROWD)
+        .agg(pl.len().alias("flows"), pl.col("answered", "two_way").sum())
+        .filter(pl.col("flows") >= BURST)
         .collect()
     )
 
@@ -98,7 +97,7 @@ def merge_channels(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return _by_channel(rows.lazy(), rows.select(_ENDS))
 
 
-def merge_crowds(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def merge_bursts(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(tables).group_by("endpoint", "minute").sum()
 
 
@@ -106,11 +105,10 @@ def merge(summaries: Sequence[Summary]) -> Summary:
     """Join the summaries of blocks that share an origin, in any order."""
     if len(summaries) == 1:
         return summaries[0]
-    channels = merge_channels([each.channels for each in summaries])
     return Summary(
         summaries[0].origin,
-        channels,
-        capped(pl.concat(each.traces for each in summaries), channels),
+        merge_channels([each.channels for each in summaries]),
+        pl.concat(each.samples for each in summaries),
         pl.concat(each.minutes for each in summaries),
-        merge_crowds([each.crowds for each in summaries]),
+        merge_bursts([each.bursts for each in summaries]),
     )

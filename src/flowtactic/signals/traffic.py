@@ -1,41 +1,47 @@
-"""Every signal, computed once, for the behaviours, the classifier and the explanations."""
+"""Every signal of the flows, computed once, for the behaviours and the classifier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 
 import polars as pl
 
+from flowtactic import addresses
 from flowtactic.addresses import Network
 from flowtactic.schema import SECOND
-from flowtactic.signals import direction, ports
-from flowtactic.signals.context import Context, survey, with_groups
+from flowtactic.signals import direction, ports, prevalence
+from flowtactic.signals.context import Context, measure_context, with_groups
 from flowtactic.signals.direction import INBOUND, OUTBOUND
 from flowtactic.signals.flows import LOGIN
 from flowtactic.signals.grid import Grid
+from flowtactic.signals.heavy_hitters import HeavyHitters, find_heavy_hitters
 from flowtactic.signals.rhythm import LEAST_FLOWS, rhythms
+from flowtactic.signals.samples import SAMPLE, ends_of
 from flowtactic.signals.site import Site, with_site
 from flowtactic.signals.surprise import Surprises, find_surprises
-from flowtactic.signals.throngs import Throngs, find_throngs
 from flowtactic.signals.totals import Totals
-from flowtactic.signals.traces import capped
 from flowtactic.spill import Stored
 from flowtactic.threads import prefetch, submit
 
-# Less than this is no upload.
-LEAST_UPLOAD = 500_000
+# A channel that moves fewer bytes, and has no session of more seconds, may be routine.
+LEAST_UPLOAD, LEAST_SESSION = 500_000, 120
 
 
 @dataclass(frozen=True)
 class Traffic:
     totals: Totals
-    # One row per channel: its totals, direction, context, rhythm and surprise. The `plain` ones
-    # count in the context of the others, and are here only on request.
+    # The examined channels, or on request all, with `columns.CHANNEL`.
     channels: pl.DataFrame
-    # Of the TCP conversations that are not plain.
-    traces: pl.DataFrame
+    # By shard: every channel with its direction and groups, and the sorted samples of the examined.
+    shards: list[Stored]
+    samples: list[Stored]
+    context: Context
+    site: Site | None
     surprises: Surprises
-    throngs: Throngs
+    heavy_hitters: HeavyHitters
+    home_net: Sequence[Network]
+    # The hosts that Zeek marks as local.
+    local: pl.Series
     # How long the sensor was watching.
     seconds: float
     # Home hosts that used the internet: the more there are, the more rarity means.
@@ -47,15 +53,29 @@ class Traffic:
     # The share of flows with neither end at home.
     foreign: float
 
+    @cached_property
+    def examined(self) -> pl.DataFrame:
+        return self.channels.filter("examined")
 
-def long_session(seconds: float) -> float:
-    """Long is judged against the log: a ten-minute capture cannot hold an hour's session."""
-    return max(120, min(3600, seconds / 4))
+    def every_channel(self, condition: pl.Expr) -> pl.DataFrame:
+        """Routine ones too, with keys, totals and context. It takes a pass over the shards."""
+        shards = (shard() for shard in self.shards)
+        return pl.concat(self.context.describe(each.filter(condition), each) for each in shards)
 
+    def from_samples(
+        self, channels: pl.DataFrame, step: Callable[[pl.DataFrame], pl.DataFrame]
+    ) -> pl.DataFrame:
+        """Apply a step to the sorted samples of examined channels. A pair is never split."""
+        return pl.concat(step(samples().filter(among(channels))) for samples in self.samples)
 
-def few_clients(home_hosts: int) -> int:
-    """A destination that no more home hosts than this use is rare."""
-    return max(2, home_hosts // 50)
+    def at_home(self, hosts: pl.Series) -> pl.Series:
+        """The distinct ones among these addresses that are at home, or were taken to be."""
+        table = hosts.unique().to_frame("host")
+        inside = addresses.within(
+            pl.lit(addresses.numbers(table["host"])), self.home_net or addresses.PRIVATE
+        )
+        known = pl.concat([self.local, self.context.hosts["source"]]).implode()
+        return table.filter(inside | pl.col("host").hash().is_in(known))["host"]
 
 
 def describe(
@@ -71,89 +91,93 @@ def describe(
     def raw() -> Iterator[pl.DataFrame]:
         return prefetch(shard.channels() for shard in totals.shards)
 
-    throngs = find_throngs(() if whole else raw())
+    heavy = find_heavy_hitters(() if whole else raw())
     local = direction.marked_local(() if home_net else raw())
     stored = [
-        totals.store(direction.with_direction(throngs.thin(each), home_net, local))
-        for each in raw()
+        totals.store(direction.with_direction(heavy.thin(each), home_net, local)) for each in raw()
     ]
     degrees = direction.foreign_degrees(each() for each in stored)
 
-    # Two passes over a log that fits in memory place its one shard only once.
+    # A log that fits in memory has one shard, which is then worked out only once.
     @lru_cache(1)
-    def place(shard: Stored) -> pl.DataFrame:
+    def directed(shard: Stored) -> pl.DataFrame:
         return with_groups(direction.with_foreign(shard(), degrees))
 
-    context = survey(prefetch(map(place, stored)))
+    context = measure_context(prefetch(map(directed, stored)))
     minutes = totals.minutes["minute"].unique().sort().to_numpy()
     learned = site.baselines if site else None
     fitting = submit(lambda: find_surprises(totals, context.hosts, minutes, learned, arima=arima))
-    seconds, home_hosts = Grid.covering(minutes).seconds, int((context.hosts["outings"] > 0).sum())
-    plain = _plain(context, totals.crowds, seconds, home_hosts)
-    kept, traces, tallies = [], [], []
-    for channels, trace in zip(
-        prefetch(map(place, stored)),
-        prefetch(shard.traces() for shard in totals.shards),
-        strict=True,
-    ):
-        channels = channels.lazy().with_columns(plain=plain).collect()
-        tallies.append(_tally(channels, site))
-        chosen = context.describe(
-            channels if whole else channels.filter(~pl.col("plain")), channels
-        )
-        timed = chosen.filter(
-            ~pl.col("plain"), ~INBOUND | (pl.col("talks") > 0) | _crowded(totals.crowds)
-        )
-        trace = capped(trace.filter(pl.col("channel").is_in(timed["channel"].implode())), timed)
+    seconds, home_hosts = Grid.covering(minutes).seconds, int((context.hosts["outbound"] > 0).sum())
+    flags = _flags(context, totals.bursts, seconds, home_hosts)
+    bursty, kept, samples, counts = among(totals.bursts, "endpoint"), [], [], []
+    raw_samples = prefetch(shard.samples() for shard in totals.shards)
+    for channels, flows in zip(prefetch(map(directed, stored)), raw_samples, strict=True):
+        channels = channels.lazy().with_columns(**flags).collect()
+        counts.append(_counts(channels, site))
+        chosen = context.describe(channels if whole else channels.filter("examined"), channels)
+        timed = chosen.filter("examined", ~INBOUND | (pl.col("two_way") > 0) | bursty)
+        flows = flows.filter(among(timed)).sort(SAMPLE)
+        repeated = timed.filter(~pl.col("routine"), pl.col("flows") >= LEAST_FLOWS)
+        rhythm = rhythms(ends_of(flows.filter(among(repeated))))
         # Storing lets go of the rest of the shard, which these rows' text would hold on to.
-        kept.append(totals.store(chosen.join(rhythms(timed, trace), on="channel", how="left")))
-        traces.append(
-            trace.join(timed.filter(pl.col("talks") > 0, proto="tcp"), "channel", how="semi")
-        )
+        kept.append(totals.store(chosen.join(rhythm, on="channel", how="left")))
+        samples.append(totals.store(flows))
     surprises = fitting.result()
-    flows, foreign, named, outbound, novel = pl.concat(tallies).sum().row(0)
-    channels = with_site(_with_surprise(pl.concat(each() for each in kept), surprises), site)
+    total, foreign, named, outbound, novel = pl.concat(counts).sum().row(0)
     return Traffic(
         totals,
-        channels,
-        pl.concat(traces),
+        with_site(_with_surprise(pl.concat(each() for each in kept), surprises), site),
+        [partial(directed, each) for each in stored],
+        samples,
+        context,
+        site,
         surprises,
-        throngs,
+        heavy,
+        home_net,
+        local,
         seconds,
         home_hosts,
         names_services=named > 0,
         novelty=novel / max(outbound, 1),
-        foreign=foreign / flows,
+        foreign=foreign / max(total, 1),
     )
 
 
-def _crowded(crowds: pl.DataFrame) -> pl.Expr:
-    return pl.col("endpoint").is_in(crowds["endpoint"].unique().implode())
+def among(channels: pl.DataFrame, key: str = "channel") -> pl.Expr:
+    return pl.col(key).is_in(channels[key].implode())
 
 
-def _plain(context: Context, crowds: pl.DataFrame, seconds: float, home_hosts: int) -> pl.Expr:
-    """Ordinary exchanges, which no behaviour could hold against anyone. Most channels are plain."""
-    destinations = context.groups["destination"]
-    popular = destinations.filter(pl.col("target_clients") > few_clients(home_hosts))["destination"]
-    few = pl.col("flows") < LEAST_FLOWS
-    visit = OUTBOUND & pl.col("destination").is_in(popular.implode())
-    given = pl.when(INBOUND).then("received").otherwise("sent")
-    return (pl.col("direction") == "none") | (
-        (pl.col("talks") > 0)
+def _flags(
+    context: Context, bursts: pl.DataFrame, seconds: float, home_hosts: int
+) -> dict[str, pl.Expr]:
+    """Most channels are routine. Stored models depend on which, so `examined` is a second flag."""
+
+    def above(group: str, count: str, least: float) -> pl.Expr:
+        return among(context.groups[group].filter(pl.col(count) > least), group)
+
+    few, directed = pl.col("flows") < LEAST_FLOWS, pl.col("direction") != "none"
+    visit = OUTBOUND & above("destination", "target_clients", max(2, home_hosts // 50))
+    exchanges = (
+        (pl.col("two_way") > 0)
         & (few | visit)
-        & (given < LEAST_UPLOAD)
-        & (pl.col("longest") < long_session(seconds) * SECOND)
+        & (pl.when(INBOUND).then("received").otherwise("sent") < LEAST_UPLOAD)
+        & (pl.col("longest") < min(max(seconds / 4, LEAST_SESSION), 3600) * SECOND)
         & ~(
-            (OUTBOUND & pl.col("uncommon"))
-            | LOGIN
-            | pl.col("port").is_in(ports.REMOTE_ADMIN.keys())
+            (OUTBOUND & pl.col("uncommon")) | LOGIN | pl.col("port").is_in(list(ports.REMOTE_ADMIN))
         )
         & (pl.col("proto") != "icmp")
-        & ~_crowded(crowds)
+        & ~among(bursts, "endpoint")
     )
+    habit = prevalence.NEW_FACTOR * prevalence.broad(home_hosts)
+    repeated = ~few & ~above("endpoint", "endpoint_regulars", habit)
+    opaque = OUTBOUND & (pl.col("unrecognised") > 0) & (pl.col("longest") >= LEAST_SESSION * SECOND)
+    return {
+        "routine": ~directed | exchanges,
+        "examined": directed & (~exchanges | repeated | opaque),
+    }
 
 
-def _tally(channels: pl.DataFrame, site: Site | None) -> pl.DataFrame:
+def _counts(channels: pl.DataFrame, site: Site | None) -> pl.DataFrame:
     flows = pl.col("flows").cast(pl.Int64)
     return channels.select(
         flows.sum(),
@@ -169,6 +193,6 @@ def _with_surprise(channels: pl.DataFrame, surprises: Surprises) -> pl.DataFrame
     return (
         channels.with_columns(bin=surprises.bin_of(pl.col("first")))
         .join(peaks, on=["source", "bin"], how="left")
-        .with_columns(pl.col("surprise").fill_null(0), busy=pl.col("busy") * pl.col("flows"))
+        .with_columns(pl.col("surprise").fill_null(0))
         .drop("bin")
     )

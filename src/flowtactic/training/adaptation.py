@@ -8,8 +8,8 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.addresses import Network
-from flowtactic.config.suppression import Suppression, suppress
-from flowtactic.engines import pipeline
+from flowtactic.config.settings import Config
+from flowtactic.engines.analysis import analyse
 from flowtactic.engines.blocks import Blocks, Derived
 from flowtactic.errors import InputError
 from flowtactic.incidents.incident import Incident
@@ -19,6 +19,7 @@ from flowtactic.models.features import signal_table
 from flowtactic.models.model import Model
 from flowtactic.progress import Progress, no_progress
 from flowtactic.signals.site import Site
+from flowtactic.signals.totals import add_up
 from flowtactic.signals.traffic import describe
 from flowtactic.training.thresholds import budget_floor
 
@@ -42,21 +43,21 @@ def remove_attacks(
     blocks: Blocks,
     base: Model,
     home_net: Sequence[Network],
+    config: Config,
     progress: Progress = no_progress,
-    suppressions: Sequence[Suppression] = (),
 ) -> BenignTraffic:
     """Leave out what looks like an attack, unless a suppression says that it is none."""
     # What a model has learned would outlast a rule that expires.
-    lasting = [rule for rule in suppressions if rule.until is None]
-    found = pipeline.run(blocks, home_net, base, progress, rules=lasting)
+    lasting = tuple(rule for rule in config.suppress if rule.until is None)
+    config = Config(suppress=lasting, behaviour=config.behaviour)
+    found = analyse(blocks, home_net, base, config, progress)
     if labelled := sum(blocks.map(lambda block: int(_labelled_attacks(block).sum()))):
         log.warning(
             "Left out %s of %s labelled malicious. To learn from them, give it without --benign.",
             words.count(labelled, "flow"),
             words.printable(name),
         )
-    kept, _ = suppress(found, lasting)
-    attacks = [each for each in kept if each.is_alert or is_hostile(each)]
+    attacks = [each for each in found if each.is_alert or is_hostile(each)]
     scorer, ids = found.scorer, [each.id for each in attacks]
 
     def without_attacks(block: pl.DataFrame) -> pl.DataFrame:
@@ -64,13 +65,14 @@ def remove_attacks(
         return block.filter(~attack, ~_labelled_attacks(block))
 
     leads = [each for each in found if each not in attacks]
+    leads += [each.incident for each in found.suppressed]
     for heading, incidents in (("Left out, as an attack", attacks), ("Learned as usual", leads)):
         for incident in incidents:
-            level = logging.WARNING if incident.is_alert and incident in kept else logging.INFO
+            level = logging.WARNING if incident.is_alert and incident in attacks else logging.INFO
             log.log(level, "%s: %s (%s)", heading, words.printable(incident.title), incident.id)
     if any(each.is_alert for each in attacks):
         log.info("If one of these is your own doing, `flowtactic suppress` it and pass --config.")
-    home_net, _ = pipeline.setting(found.traffic.totals, home_net, base)
+    home_net = found.traffic.home_net
     return BenignTraffic(name, Derived(blocks, without_attacks), home_net, attacks, leads)
 
 
@@ -86,7 +88,7 @@ def adapt(model: Model, benign: BenignTraffic, budget: float) -> Model:
     if not flows:
         raise InputError(f"every flow of {benign.name} is part of an attack; nothing was learned")
     traffic = describe(
-        pipeline.summarise(benign.blocks),
+        add_up(benign.blocks.summaries()),
         benign.home_net,
         arima=model.manifest.arima != "off",
         whole=True,
@@ -100,7 +102,7 @@ def adapt(model: Model, benign: BenignTraffic, budget: float) -> Model:
 
 
 def _within_budget(model: Model, channels: pl.DataFrame, budget: float) -> Model:
-    scored = channels.filter(~pl.col("plain"))
+    scored = channels.filter(~pl.col("routine"))
     probabilities = model.probabilities(signal_table(scored, model.manifest.features))
     weights = scored["flows"].cast(pl.Float64).to_numpy()
     # The budget is a share of all flows, and only some of them were scored.

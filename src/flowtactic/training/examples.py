@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from flowtactic.addresses import Network
-from flowtactic.engines import pipeline
 from flowtactic.models.classifier import feature_rows
 from flowtactic.models.features import SIGNALS, signal_table
+from flowtactic.signals.totals import add_up
 from flowtactic.signals.traffic import describe
 from flowtactic.training.labelled import TRUTH, Labelled
 
@@ -35,7 +35,7 @@ def examples(
     signals = None
     if any(name in SIGNALS for name in names):
         traffic = describe(
-            pipeline.summarise(flows.blocks), home_net, arima="surprise" in names, whole=True
+            add_up(flows.blocks.summaries()), home_net, arima="surprise" in names, whole=True
         )
         signals = signal_table(traffic.channels, names)
     rate = TRUTH.replace_strict(

@@ -124,7 +124,7 @@ def _channels(rng: Generator, flows: pl.DataFrame) -> pl.DataFrame:
     truths = flows.select(channel=keys()["channel"]).with_columns(targets.labelled(flows))
     truths = truths.group_by("channel").agg(TRUTH.mode().max())
     traffic = describe(add_up([summarise(flows, flows.select(TIME.min()).item())]), _HOME)
-    channels = traffic.channels.filter(~pl.col("plain")).join(truths, on="channel")
+    channels = traffic.channels.filter(~pl.col("routine")).join(truths, on="channel")
     channels = channels.filter((TRUTH | _VISIBLE) == _VISIBLE).sort(
         "first", "orig_h", "resp_h", "port", "proto"
     )

@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from flowtactic.addresses import Network
+from flowtactic.behaviours.learned.early_warning import EarlyWarning
 from flowtactic.config.settings import Config
-from flowtactic.engines import pipeline
+from flowtactic.engines.analysis import analyse
 from flowtactic.engines.blocks import Blocks
 from flowtactic.forecast import warnings
 from flowtactic.forecast.model import Forecaster
@@ -31,16 +32,19 @@ class Analyser:
     # The log's time at the last forecast.
     _forecast_at: int | None = None
 
-    def incidents(self, blocks: Blocks) -> list[Incident]:
-        """Graded and most urgent first. Suppression comes later, when they have their final ids."""
-        found = pipeline.run(blocks, self.home_net, self.model, rules=self.config.suppress)
-        return sorted(map(self.config.graded, found), key=lambda each: each.urgency)
+    def incidents(self, blocks: Blocks) -> tuple[list[Incident], list[Incident]]:
+        """Those that stand, and those that are suppressed."""
+        found = analyse(blocks, self.home_net, self.model, self.config)
+        return found.incidents, [each.incident for each in found.suppressed]
 
     def early_warnings(
         self, blocks: Blocks, now: int, raised: Iterable[Incident]
     ) -> list[Incident]:
         """Those that have come due since the last call."""
-        if not (forecaster := self.forecaster):
+        if (
+            not (forecaster := self.forecaster)
+            or not self.config.behaviours[EarlyWarning.name].enabled
+        ):
             return []
         since, needed = None, pl.lit(True)
         if self._forecast_at is not None:
@@ -49,7 +53,7 @@ class Analyser:
         self._forecast_at = now
         flows = pl.concat(blocks.map(lambda block: block.filter(needed)))
         due = warnings.early_warnings(forecaster, flows, since=since) if flows.height else []
-        earlier = {each.id: each for each in raised if each.behaviour == warnings.BEHAVIOUR}
+        earlier = {each.id: each for each in raised if each.behaviour == EarlyWarning.name}
         new = [each for each in due if each.id not in earlier]
         kept = warnings.first_of_each([*earlier.values(), *new]) if new else []
         return [each for each in kept if each.id not in earlier]

@@ -6,12 +6,12 @@ import time
 from collections.abc import Sequence
 
 from flowtactic import words
+from flowtactic.behaviours.learned.early_warning import EarlyWarning
 from flowtactic.errors import FlowtacticError
-from flowtactic.forecast import warnings
 from flowtactic.incidents.incident import Severity
 from flowtactic.output.records import Renderer
 from flowtactic.watch import sinks
-from flowtactic.watch.register import Change
+from flowtactic.watch.alerts import Change
 from flowtactic.watch.sinks import File, RefusedLineError, Sink
 from flowtactic.watch.state import State
 
@@ -34,7 +34,7 @@ class Delivery:
         """Commit the state with these lines queued, so that none is recorded but never sent."""
         for incident, status, peak in changes:
             for sink in (sender.sink for sender in self._senders):
-                whole = isinstance(sink, File) or incident.behaviour == warnings.BEHAVIOUR
+                whole = isinstance(sink, File) or incident.behaviour == EarlyWarning.name
                 least = Severity.INFO if whole else self._send_from
                 # A sink gets an incident's first line as `open`, and then all of its later ones.
                 known = peak is not None and peak.at_least(least)

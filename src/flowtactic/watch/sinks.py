@@ -77,7 +77,7 @@ class Syslog(Sink):
     # From info to critical.
     _LEVELS = (6, 5, 4, 3, 2)
     # Many receivers cut a message at 8 kB. The counts stay whole.
-    _LISTED = 20
+    _LISTED, _FINDINGS = 20, 3
     _LARGEST_DATAGRAM = 60_000
 
     def __init__(self, address: str) -> None:
@@ -91,6 +91,7 @@ class Syslog(Sink):
 
     def line(self, incident: Incident, status: Status, render: Renderer) -> str:
         lists = ("sources", "targets", "ports", "domains")
+        incident = replace(incident, findings=incident.findings[: self._FINDINGS])
         brief = replace(incident, **{n: getattr(incident, n)[: self._LISTED] for n in lists})
         level = self._LEVELS[0 if status == "withdrawn" else incident.severity.level]
         return f"<{self._LOCAL0 + level}>{super().line(brief, status, render)}"

@@ -11,7 +11,7 @@ from threading import Event
 from typing import Any
 
 from flowtactic import words
-from flowtactic.engines import pipeline
+from flowtactic.engines import analysis
 from flowtactic.files import Output, atomic_write
 from flowtactic.forecast import warnings
 from flowtactic.incidents.incident import Incident
@@ -19,9 +19,9 @@ from flowtactic.logs import CONN
 from flowtactic.output.records import json_lines
 from flowtactic.readers.stats import protocol_rows, skipped_rows
 from flowtactic.watch import window as window_module
+from flowtactic.watch.alerts import AlertState, Occasion
 from flowtactic.watch.delivery import Delivery
 from flowtactic.watch.folder import Folder
-from flowtactic.watch.register import Occasion, Register
 from flowtactic.watch.reloading import Reloader
 from flowtactic.watch.state import State
 from flowtactic.watch.window import Window
@@ -42,13 +42,14 @@ class Watcher:
     folder: Folder
     window: Window
     settings: Reloader
-    register: Register
+    alerts: AlertState
     delivery: Delivery
     # The least rest between analyses, in seconds.
     interval: float
     written: Counter[str] = field(default_factory=Counter)
     # None until the window, as it is now, has been analysed.
     _found: list[Incident] | None = None
+    _suppressed: list[Incident] = field(default_factory=list)
     _rested: float = 0
     _listed: list[dict[str, Any]] | None = None
 
@@ -81,7 +82,7 @@ class Watcher:
                 noticed = now
             stop.wait(POLL_SECONDS)
             if self.settings.refresh():
-                self.register.rules = self.settings.analyser.config.suppress
+                self.alerts.rules = self.settings.analyser.config.suppress
                 self._found, reviewed = None, -math.inf
             if self._catch_up(stop):
                 arrived = time.monotonic()
@@ -112,18 +113,20 @@ class Watcher:
             began, self._found = time.monotonic(), []
             blocks = window.blocks()
             if any(blocks.map(len)):
-                self._found = analyser.incidents(blocks)
-                early = analyser.early_warnings(blocks, window.now, self.register.incidents)
+                self._found, self._suppressed = analyser.incidents(blocks)
+                early = analyser.early_warnings(blocks, window.now, self.alerts.incidents)
             # Analysis takes half of the time at most, which leaves the rest for reading.
             self._rested = time.monotonic() + max(self.interval, time.monotonic() - began)
         if sliding := window.can_slide:
             occasion = max(occasion, Occasion.REVIEW)
-        changes = self.register.update(self._found + early, occasion, window.horizon, time.time())
+        changes = self.alerts.update(
+            self._found + early, self._suppressed, occasion, window.horizon, time.time()
+        )
         self.written.update(change.status for change in changes)
         if sliding:
             window.slide()
         self.delivery.post(changes)
-        if (standing := self.register.standing) != self._listed:
+        if (standing := self.alerts.standing) != self._listed:
             with atomic_write(self.state.standing, Output.INCIDENTS) as stream:
                 stream.write(json_lines(standing).encode())
             self._listed = standing
@@ -155,7 +158,7 @@ def _without_repeats() -> Iterator[None]:
             last[record.msg] = time.monotonic()
         return news
 
-    loggers = pipeline.log, warnings.log, window_module.log
+    loggers = analysis.log, warnings.log, window_module.log
     for logger in loggers:
         logger.addFilter(is_news)
     try:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from flowtactic import attack
 from flowtactic.attack import Tactic, Technique
-from flowtactic.behaviours import tunnels
+from flowtactic.behaviours import behaviour_of
 from flowtactic.incidents.incident import Incident
 
 PRODUCT = "flowtactic"
@@ -61,6 +61,12 @@ def description(incident: Incident) -> str:
     return " ".join(f"{sentence}." for sentence in incident.evidence)
 
 
+def next_step(incident: Incident) -> str:
+    source = incident.sources[0] if incident.source_count == 1 else "the sources"
+    target = incident.targets[0] if incident.target_count == 1 else "the targets"
+    return behaviour_of(incident.behaviour).next_step.format(source=source, target=target)
+
+
 def without_empties(record: dict[str, object]) -> dict[str, object]:
     """The schemas want an unknown field left out, not null or empty."""
     cleaned = {
@@ -70,9 +76,22 @@ def without_empties(record: dict[str, object]) -> dict[str, object]:
     return {key: value for key, value in cleaned.items() if value not in (None, "", [], {})}
 
 
-def busiest(incident: Incident) -> tuple[str | None, str | None]:
-    """The source and the target for a schema that has room for one of each."""
-    return next(iter(incident.sources), None), next(iter(incident.targets), None)
+def ends(incident: Incident) -> tuple[str | None, str | None]:
+    """The source and the target for a schema that has room for one of each: the title's."""
+    lead = leading(incident)
+    return next(iter(lead.sources), None), next(iter(lead.targets), None)
+
+
+def leading(incident: Incident) -> Incident:
+    """The part of an incident that its title is about."""
+    several = len(
+        {(each.source, each.target, each.domain, each.port) for each in incident.findings}
+    )
+    return incident.parts()[0] if several > 1 else incident
+
+
+def port(incident: Incident) -> int | None:
+    return sole(leading(incident).ports)
 
 
 def sole(values: tuple[Value, ...]) -> Value | None:
@@ -81,22 +100,23 @@ def sole(values: tuple[Value, ...]) -> Value | None:
 
 def is_tunnel(incident: Incident) -> bool:
     """Its domain is what was asked for, and its target only the resolver."""
-    return incident.behaviour == tunnels.BEHAVIOUR
+    return behaviour_of(incident.behaviour).subject == "query"
 
 
 def target_name(incident: Incident) -> str | None:
-    """The name of the busiest target, if it is sure to be that one's."""
+    """The name of the title's target, if it is sure to be that one's."""
+    incident = leading(incident) if incident.target_count > 1 else incident
     named = incident.target_count == 1 or incident.targets_named
     return sole(incident.domains) if named and not is_tunnel(incident) else None
 
 
 def asked_domain(incident: Incident) -> str | None:
-    return sole(incident.domains) if is_tunnel(incident) else None
+    return sole(leading(incident).domains) if is_tunnel(incident) else None
 
 
 def transport(incident: Incident) -> str | None:
     """IANA's keyword. Zeek has one name for both ICMPs, and a name for none."""
     name = sole(incident.protocols)
-    if name == "icmp" and ":" in (busiest(incident)[1] or ""):
+    if name == "icmp" and ":" in (ends(incident)[1] or ""):
         return "IPv6-ICMP"
     return name.upper() if name and name != "unknown_transport" else None

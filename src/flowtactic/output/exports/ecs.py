@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from flowtactic.attack import Tactic, Technique
+from flowtactic.behaviours import behaviour_of
 from flowtactic.incidents.incident import Incident, Status
-from flowtactic.incidents.kinds import kind_of
 from flowtactic.output.exports import common
 
 VERSION = "9.0.0"
@@ -17,7 +17,7 @@ _ACTIONS = {"open": "opened", "updated": "updated", "withdrawn": "withdrawn"}
 
 
 def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
-    source, target = common.busiest(incident)
+    source, target = common.ends(incident)
     parts = [each for each in incident.techniques if "." in each.id]
     parents = dict.fromkeys(map(common.parent_of, incident.techniques))
     return common.without_empties(
@@ -47,7 +47,7 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
                 "product": common.PRODUCT,
                 "version": common.product_version(),
             },
-            "rule": {"id": incident.behaviour, "name": kind_of(incident).name},
+            "rule": {"id": incident.behaviour, "name": behaviour_of(incident.behaviour).label},
             "threat": {
                 "framework": "MITRE ATT&CK",
                 "tactic": _named(incident.tactics, "tactics"),
@@ -59,7 +59,7 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
             "source": {"ip": source},
             "destination": {
                 "ip": target,
-                "port": common.sole(incident.ports),
+                "port": common.port(incident),
                 "domain": common.target_name(incident),
             },
             "dns": {"question": {"registered_domain": common.asked_domain(incident)}},
@@ -74,6 +74,7 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
                 "source_count": str(incident.source_count),
                 "target_count": str(incident.target_count),
                 "uids": " ".join(incident.uids),
+                "replaced_by": incident.replaced_by,
             },
         }
     )

@@ -4,8 +4,8 @@ import zlib
 from datetime import datetime
 from typing import Any
 
+from flowtactic.behaviours import behaviour_of
 from flowtactic.incidents.incident import Incident, Status
-from flowtactic.incidents.kinds import kind_of
 from flowtactic.output.exports import common
 
 # From info to critical. In Suricata, 1 is the worst.
@@ -17,7 +17,7 @@ _FIRST_SID, _SIDS = 1_900_000, 100_000
 
 
 def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
-    source, target = common.busiest(incident)
+    source, target = common.ends(incident)
     level = 0 if status == "withdrawn" else incident.severity.level
     return common.without_empties(
         {
@@ -27,7 +27,7 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
             "event_type": "alert",
             "src_ip": source,
             "dest_ip": target,
-            "dest_port": common.sole(incident.ports),
+            "dest_port": common.port(incident),
             "proto": common.transport(incident),
             "alert": {
                 "action": "allowed",
@@ -35,12 +35,13 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
                 "signature_id": _FIRST_SID + zlib.crc32(incident.behaviour.encode()) % _SIDS,
                 "rev": _REVISIONS[status],
                 "signature": incident.title,
-                "category": kind_of(incident).name,
+                "category": behaviour_of(incident.behaviour).label,
                 "severity": _SEVERITIES[level],
                 # As in rules, every value is a list of text, and ATT&CK's names have no spaces.
                 "metadata": {
                     "incident_id": [incident.id],
                     "status": [status],
+                    "replaced_by": [incident.replaced_by] if incident.replaced_by else None,
                     "severity": [incident.severity.value],
                     "signature_severity": [_LABELS[level]],
                     "behaviour": [incident.behaviour],

@@ -5,8 +5,8 @@ from typing import Any
 
 from flowtactic import attack
 from flowtactic.attack import Tactic, Technique
+from flowtactic.behaviours import behaviour_of
 from flowtactic.incidents.incident import Incident, Status
-from flowtactic.incidents.kinds import kind_of, next_step
 from flowtactic.output.exports import common
 
 VERSION = "1.5.0"
@@ -20,22 +20,27 @@ _LIFE = {
     "withdrawn": ((3, "Close"), (4, "Resolved")),
 }
 _HOSTNAME, _ADDRESS = 1, 2
-_BEHAVIOURAL, _LEARNING = 2, 4
+_BEHAVIOURAL, _LEARNING, _OTHER = 2, 4, 99
 _UNMAPPED = ("sources", "source_count", "targets", "target_count", "ports", "port_count", "uids")
 
 
 def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
     (activity_id, activity), (state_id, state) = _LIFE[status]
+    if incident.replaced_by:
+        # It is not resolved: it goes on under the other id.
+        state_id, state = _OTHER, "Replaced"
     start, end, time = (round(e.timestamp() * 1000) for e in (incident.start, incident.end, at))
-    source, target = common.busiest(incident)
+    source, target = common.ends(incident)
     withdrawn, record = status == "withdrawn", incident.to_dict()
-    learned = incident.behaviour in ("learned", "early_warning")
+    learned = behaviour_of(incident.behaviour).learned
+    detail = "Suppressed, or a lead that is no longer found"
+    detail = f"It goes on as {incident.replaced_by}" if incident.replaced_by else detail
     named = "query" if common.is_tunnel(incident) else "dst_endpoint"
     evidence = {
         "src_endpoint": {"ip": source},
         "dst_endpoint": {
             "ip": target,
-            "port": common.sole(incident.ports),
+            "port": common.port(incident),
             "hostname": common.target_name(incident),
         },
         "query": {"hostname": common.asked_domain(incident)},
@@ -52,7 +57,7 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
             "type_name": f"Detection Finding: {activity}",
             "status_id": state_id,
             "status": state,
-            "status_detail": "No longer found, or now suppressed" if withdrawn else None,
+            "status_detail": detail if withdrawn else None,
             "time": time,
             "start_time": start,
             "end_time": end,
@@ -78,7 +83,7 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
                 "last_seen_time": end,
                 "analytic": {
                     "uid": incident.behaviour,
-                    "name": kind_of(incident).name,
+                    "name": behaviour_of(incident.behaviour).label,
                     "type_id": _LEARNING if learned else _BEHAVIOURAL,
                 },
                 "attacks": [_attack(*pair) for pair in common.pairs(incident)],
@@ -93,8 +98,10 @@ def render(incident: Incident, status: Status, at: datetime) -> dict[str, Any]:
                 )
                 for value in values
             ],
-            "remediation": {"desc": next_step(incident)},
-            "unmapped": {name: record[name] for name in _UNMAPPED},
+            "remediation": {"desc": common.next_step(incident)},
+            "unmapped": {
+                name: record.get(name) for name in (*_UNMAPPED, "findings", "replaced_by")
+            },
         }
     )
 

@@ -10,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from flowtactic import words
+from flowtactic.behaviours import behaviour_of
 from flowtactic.behaviours.finding import Row
 from flowtactic.incidents.incident import Incident
-from flowtactic.incidents.kinds import kind_of, next_step
+from flowtactic.output.exports.common import next_step
 from flowtactic.output.html.plots import plot_data
 from flowtactic.output.report import filters
 from flowtactic.output.report.incident_plots import outcome, plot_of
@@ -66,7 +67,7 @@ def _entry(incident: Incident, place: int) -> dict[str, Any]:
         "parcel": place // _PARCEL,
         "severity": incident.severity.value,
         "title": words.printable(incident.title),
-        "kind": kind_of(incident).name,
+        "kind": behaviour_of(incident.behaviour).label,
         "start": f"{incident.start:%Y-%m-%d %H:%M:%S}",
         "tactics": incident.tactics,
         "techniques": incident.techniques,
@@ -84,7 +85,9 @@ def _detail(
 ) -> dict[str, Any]:
     plot, chosen = plot_of(incident, sample, activity), filters.select(incident)
     rows = [flow for flow in sample if flow["own"]]
-    if "scan" in incident.behaviour:  # the few probes that were answered matter most
+    if (
+        behaviour_of(incident.behaviour).plot == "probes"
+    ):  # the few probes that were answered matter most
         rows.sort(key=lambda flow: outcome(flow) != "Answered" or flow["proto"] == "icmp")
     rows = rows[: _MANY_ROWS if place < IN_DEPTH else _FEW_ROWS]
     return {
@@ -118,7 +121,7 @@ def _cells(flow: Row) -> list[str]:
         end("resp"),
         " ".join(filter(None, [flow["proto"], flow["service"]])),
         flow["conn_state"] or "",
-        f"{flow['held'] / SECOND:,.1f}",
+        f"{flow['duration'] / SECOND:,.1f}",
         f"{flow['sent']:,}",
         f"{flow['received']:,}",
         flow["uid"] or "",

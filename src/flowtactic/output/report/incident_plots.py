@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from flowtactic import words
+from flowtactic.behaviours import behaviour_of
 from flowtactic.behaviours.finding import Row
 from flowtactic.incidents.incident import Incident
 from flowtactic.output.document import Figure
@@ -19,18 +20,18 @@ _OUTCOMES = {"No answer": 8, "Refused": 1, "Answered": 2}
 def plot_of(incident: Incident, sample: Sequence[Row], activity: Sequence[Row]) -> Figure:
     """`sample` is in order of rank, and `activity` in order of time."""
     flows = [flow for flow in sample if flow["own"]]
-    match incident.behaviour:
-        case "beacon" if gaps := _gaps(incident, flows):
+    match behaviour_of(incident.behaviour).plot:
+        case "gaps" if gaps := _gaps(incident, flows):
             return gaps
-        case "scan" | "internet_scanning" if incident.port_count > 1:
+        case "probes" if incident.port_count > 1:
             return _ports(incident, flows)
-        case "scan" | "spraying" | "lateral_movement":
+        case "probes" | "hosts":
             return _hosts(incident, flows)
-        case "guessing" | "internet_guessing" | "break_in":
+        case "sizes" | "login":
             return _sizes(incident, sample)
-        case "long_session":
+        case "sessions":
             return _sessions(flows[:_LONGEST])
-        case "upload":
+        case "bytes":
             return _bars(activity, "Bytes", {"sent": "Sent", "received": "Received"})
     return _bars(activity, "Connections", {"flows": "Connections"})
 
@@ -130,7 +131,7 @@ def _sizes(incident: Incident, sample: Sequence[Row]) -> Figure:
         return _dots(name, flows, [each["sent"] + each["received"] for each in flows], colour, size)
 
     own = [flow for flow in sample if flow["own"]]
-    if incident.behaviour == "break_in":
+    if behaviour_of(incident.behaviour).plot == "login":
         before = [flow for flow in sample if not flow["own"]]
         traces = [dots("Earlier sessions", before, 1, 6), dots("The login", own, 2, 13)]
         return Figure(traces, _layout("Bytes", type="log"), "The login, beside the earlier guesses")
@@ -145,7 +146,7 @@ def _sessions(flows: Sequence[Row]) -> Figure:
     times: list[int | None] = []
     rows: list[int | None] = []
     for row, flow in enumerate(sorted(flows, key=lambda each: each["time"]), 1):
-        times += [milliseconds(flow["time"]), milliseconds(flow["time"] + flow["held"]), None]
+        times += [milliseconds(flow["time"]), milliseconds(flow["time"] + flow["duration"]), None]
         rows += [row, row, None]
     trace = {"name": "Open", "mode": "lines+markers", "x": times, "y": rows, "line": {"width": 6}}
     layout = _layout("Connection", dtick=1, range=[len(flows) + 0.7, 0.3])

@@ -11,9 +11,9 @@ from flowtactic.attack import Tactic
 from flowtactic.config.suppression import Suppressed
 from flowtactic.engines.detection import Detection
 from flowtactic.incidents.incident import Incident, Severity
-from flowtactic.incidents.kinds import next_step
 from flowtactic.incidents.stories import stories
 from flowtactic.output.document import Table
+from flowtactic.output.exports.common import next_step
 from flowtactic.output.html.page import render_page
 from flowtactic.output.report import details
 from flowtactic.output.report.samples import take_samples
@@ -33,8 +33,13 @@ class Stage(NamedTuple):
 
 def render(found: Detection) -> str:
     incidents, alerts, samples = found.incidents, found.alerts, take_samples(found)
-    last = samples.network.select(pl.max("last")).item()
-    edges = (datetime.fromtimestamp(each // SECOND, UTC) for each in (found.blocks.origin, last))
+    # Protocol logs may reach beyond the flows, or stand alone.
+    flows = (found.blocks.origin, *samples.network["last"]) if samples.network.height else ()
+    moments = [datetime.fromtimestamp(each // SECOND, UTC) for each in flows]
+    moments += [
+        edge for each in incidents if not each.flow_count for edge in (each.start, each.end)
+    ]
+    edges = (min(moments), max(moments)) if moments else ()
     needs = "needs" if len(alerts) == 1 else "need"
     return render_page(
         "report.html",

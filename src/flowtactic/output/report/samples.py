@@ -6,6 +6,7 @@ from functools import partial, reduce
 
 import polars as pl
 
+from flowtactic.behaviours import behaviour_of
 from flowtactic.engines.detection import Detection
 from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.scoring import Scorer
@@ -21,7 +22,7 @@ _STEPS = 60
 _COLUMNS = ("uid", "orig_h", "orig_p", "resp_h", "resp_p", "proto", "service", "conn_state")
 _WANTED = {
     "incident_id": pl.String,
-    "behaviour": pl.String,
+    "plot": pl.String,
     "most": pl.Int64,
     "start": pl.Int64,
     "step": pl.Int64,
@@ -30,16 +31,16 @@ _WANTED = {
     "resp_h": pl.String,
     "port": pl.UInt16,
 }
-_BEHAVIOUR = pl.col("behaviour")
+_PLOT = pl.col("plot")
 # The flows with the least of this are kept: a beacon's first, since gaps need neighbours, an
 # upload's largest, the longest sessions, and otherwise an even spread.
 _RANK = (
-    pl.when(_BEHAVIOUR == "beacon")
+    pl.when(_PLOT == "gaps")
     .then("time")
-    .when(_BEHAVIOUR == "upload")
+    .when(_PLOT == "bytes")
     .then(-pl.col("sent") - pl.col("received"))
-    .when(_BEHAVIOUR == "long_session")
-    .then(-pl.col("held"))
+    .when(_PLOT == "sessions")
+    .then(-pl.col("duration"))
     .otherwise(
         pl.struct("time", "orig_h", "orig_p", "resp_h", "resp_p").hash().reinterpret(signed=True)
     )
@@ -72,12 +73,12 @@ def _wanted(incidents: Sequence[Incident]) -> pl.DataFrame:
     rows = [
         (
             each.id,
-            each.behaviour,
+            behaviour_of(each.behaviour).plot,
             _MANY_FLOWS if place < IN_DEPTH else _FEW_FLOWS,
             int(each.start.timestamp()) * SECOND,
             _step((each.end - each.start).total_seconds()) * SECOND,
-            each.sources[0],
-            each.targets[0],
+            next(iter(each.sources), None),
+            next(iter(each.targets), None),
             each.ports[0] if each.ports else None,
         )
         for place, each in enumerate(incidents)
@@ -99,16 +100,18 @@ def _of_block(
     flows = block.lazy().select(
         *_COLUMNS,
         time=TIME,
-        held=DURATION,
+        duration=DURATION,
         sent=payload("orig", "resp"),
         received=payload("resp", "orig"),
         answered=pl.col("resp_pkts") > 0,
-        incident_id=scorer.membership(block)["incident_id"],
+        row=pl.int_range(pl.len(), dtype=pl.UInt32),
     )
-    own = flows.join(wanted.lazy().drop("orig_h", "resp_h"), on="incident_id")
-    logins = wanted.lazy().filter(_BEHAVIOUR == "break_in")
+    members = scorer.claims.flows(block).join(scorer.verdicts, "finding")["row", "incident_id"]
+    own = flows.join(members.unique().lazy(), "row").drop("row")
+    own = own.join(wanted.lazy().drop("orig_h", "resp_h"), on="incident_id")
+    logins = wanted.lazy().filter(_PLOT == "login")
     guesses = (
-        flows.drop("incident_id")
+        flows.drop("row")
         .join(logins, on=["orig_h", "resp_h"])
         .filter(time < pl.col("start"), (port == pl.col("port")) | port.is_in(LOGIN.keys()))
     )
@@ -124,7 +127,7 @@ def _of_block(
     return Samples(
         *pl.collect_all(
             [
-                _least(both.with_columns(rank=_RANK).drop("behaviour", "start", "step", "port")),
+                _least(both.with_columns(rank=_RANK).drop("plot", "start", "step", "port")),
                 steps.agg(pl.sum("sent", "received"), flows=pl.len()),
                 flows.group_by(bin=(time - origin) // width).agg(flows=pl.len(), last=time.max()),
             ]
@@ -146,5 +149,7 @@ def _least(flows: pl.LazyFrame) -> pl.LazyFrame:
     sample, rank = ("incident_id", "own"), pl.col("rank")
     near = flows.filter(rank <= rank.bottom_k(_MANY_FLOWS).max().over(sample))
     # Every column breaks ties, so that the order of the rows leaves no trace.
-    ordered = near.sort(*sample, "rank", "time", *_COLUMNS, "held", "sent", "received", "answered")
+    ordered = near.sort(
+        *sample, "rank", "time", *_COLUMNS, "duration", "sent", "received", "answered"
+    )
     return ordered.filter(pl.int_range(pl.len()).over(sample) < pl.col("most"))

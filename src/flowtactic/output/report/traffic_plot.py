@@ -54,7 +54,7 @@ def traffic_plot(
         traces += _lane(severity, [each for each in marked if each.severity == severity])
     # The band must not flatten the traffic under it.
     peak = pl.max("observed")
-    highest = series.select(pl.max("upper").clip(peak, 2 * peak) if forecast else peak).item()
+    highest = series.select(pl.max("upper").clip(peak, 2 * peak) if forecast else peak).item() or 0
     top = 1 - 0.07 * len(lanes)
     layout = {
         "height": 340 + 22 * len(lanes),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from flowtactic.addresses import Network
-from flowtactic.engines import pipeline
+from flowtactic.engines.analysis import analyse
 from flowtactic.engines.blocks import FEED, Blocks, logs_where
 from flowtactic.engines.detection import Detection
 from flowtactic.models.model import Model
@@ -31,4 +31,4 @@ class Detector:
 
     def run(self, blocks: Blocks, *, whole: bool = False) -> Detection:
         blocks = logs_where(blocks, pl.all_horizontal(True, *self.conditions))
-        return pipeline.run(blocks, self.home_net, self.model, whole=whole)
+        return analyse(blocks, self.home_net, self.model, whole=whole)

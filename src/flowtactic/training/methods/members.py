@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from flowtactic.addresses import parse_networks
-from flowtactic.engines import pipeline
+from flowtactic.engines.analysis import measure
 from flowtactic.engines.engine import LOCAL
 from flowtactic.engines.feeds import Feed
 from flowtactic.errors import FlowtacticError
@@ -27,8 +27,8 @@ def member_votes(
         raise FlowtacticError("only a model from --learner ensemble has members")
     if not {*model.manifest.features} <= {*rows.columns}:
         blocks = LOCAL.gather([Feed([rows])], Request())
-        totals, names = pipeline.summarise(blocks), model.manifest.features
-        traffic = pipeline.measure(totals, parse_networks(home_net), model, whole=True)
+        names = model.manifest.features
+        traffic = measure(blocks, parse_networks(home_net), model, whole=True)
         rows = feature_rows(rows, signal_table(traffic.channels, names), names)
     targets = [target.id for target in model.manifest.targets]
     votes = ensemble.votes(model.manifest.encoding.matrix(rows))

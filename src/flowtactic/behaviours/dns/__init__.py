@@ -1,0 +1,1 @@
+"""Behaviours that show in DNS queries."""

@@ -1,0 +1,1 @@
+"""Behaviours that show in the shape of connections."""

@@ -1,0 +1,52 @@
+"""Where findings explain the same flows in the same way, the weightier ones stand."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from flowtactic.behaviours import behaviour_of
+from flowtactic.behaviours.finding import LEAD, Finding, claims, strength
+
+# Of a finding's channels, and of its time on each.
+_COVERED = 0.9
+
+
+def settle(findings: list[Finding]) -> list[Finding]:
+    """The findings that weigh enough and are not explained by others, strongest first."""
+    findings = sorted((each for each in findings if each.weight >= LEAD), key=strength)
+    table = claims(findings)
+    table = table.filter(pl.col("channel").is_duplicated())
+    since, until = pl.col("since"), pl.col("until")
+    common = pl.min_horizontal(until, "until_right") - pl.max_horizontal(since, "since_right")
+    covers = (
+        table.join(table, "channel")
+        .filter(pl.col("finding_right") < pl.col("finding"), common >= _COVERED * (until - since))
+        .group_by("finding", "finding_right")
+        .agg("channel")
+    )
+    rivals = covers.rows_by_key("finding")
+    kept: dict[int, Finding] = {}
+    for place, finding in enumerate(findings):
+        aspects = behaviour_of(finding.behaviour).aspects
+        covered = {
+            channel
+            for rival, channels in rivals.get(place, ())
+            if rival in kept and aspects <= behaviour_of(kept[rival].behaviour).aspects
+            for channel in channels
+        }
+        if not covered or len(covered) < _COVERED * len(finding.channels):
+            kept[place] = finding
+    return list(kept.values())
+
+
+def told_apart(findings: list[Finding]) -> list[Finding]:
+    """Where a host does the same inside and outside, the later of the two gets another id."""
+    sides: dict[object, bool] = {}
+    for each in sorted(findings, key=lambda each: (each.start, each.outside)):
+        sides.setdefault((each.behaviour, each.variant, each.hosts), each.outside)
+    return [
+        each
+        if each.outside == sides[each.behaviour, each.variant, each.hosts]
+        else replace(each, variant=f"{each.variant}/{'outside' if each.outside else 'inside'}")
+        for each in findings
+    ]

@@ -1,0 +1,42 @@
+"""Samples: the time, sizes and duration of each flow of a channel."""
+
+import numpy as np
+import polars as pl
+
+SAMPLE = ("channel", "time", "sent", "received", "duration")
+_ENDS = 256
+
+BYTES = pl.col("sent") + pl.col("received")
+TWO_WAY = (pl.col("sent") > 0) & (pl.col("received") > 0)
+
+
+def follows(lag: int) -> pl.Expr:
+    """In sorted samples: whether the row that many places back is of the same channel."""
+    return (pl.col("channel") == pl.col("channel").shift(lag)).fill_null(False)
+
+
+def same_size(*lags: int) -> pl.Expr:
+    """Whether a flow is the size of one that many places back in its channel."""
+
+    def near(size: str, lag: int) -> pl.Expr:
+        # Within 3%, or within the padding of a couple of cipher blocks.
+        apart = (pl.col(size) - pl.col(size).shift(lag)).abs()
+        return (apart <= 32) | (33 * apart <= pl.col(size))
+
+    return pl.any_horizontal(
+        follows(lag) & near("sent", lag) & near("received", lag) for lag in lags
+    )
+
+
+def ends_of(samples: pl.DataFrame) -> pl.DataFrame:
+    """Of sorted samples, each channel's first and last 256, with its largest and its longest."""
+    sizes = samples["channel"].rle().struct["len"].to_numpy().astype(np.int64)
+    if not (sizes > 2 * _ENDS).any():
+        return samples
+    starts = sizes.cumsum() - sizes
+    place = np.arange(samples.height) - np.repeat(starts, sizes)
+    kept = (place < _ENDS) | (place >= np.repeat(sizes, sizes) - _ENDS)
+    for amount in samples.select(BYTES, "duration").to_numpy().T:
+        peaks = np.flatnonzero(amount == np.repeat(np.maximum.reduceat(amount, starts), sizes))
+        kept[peaks[np.searchsorted(peaks, starts)]] = True
+    return samples.filter(kept)
