@@ -111,8 +111,8 @@ class Watcher:
         window, analyser, early = self.window, self.settings.analyser, []
         if self._found is None:
             began, self._found = time.monotonic(), []
-            blocks = window.blocks()
-            if any(blocks.map(len)):
+            if window:
+                blocks = window.blocks()
                 self._found, self._suppressed = analyser.incidents(blocks)
                 early = analyser.early_warnings(blocks, window.now, self.alerts.incidents)
             # Analysis takes half of the time at most, which leaves the rest for reading.
