@@ -66,11 +66,12 @@ def check_output(path: Path, kind: Output, inputs: Iterable[StrPath] = ()) -> No
     _check_replaceable(path, kind)
 
 
-def check_report(path: Path) -> None:
+def check_report(path: Path | None) -> None:
     """An earlier report is no input, so it may be replaced inside an input folder too."""
-    if os.fspath(path) == "-":
+    if path == Path("-"):
         raise OutputError("a report needs a file, as in --report report.html")
-    check_output(path, Output.REPORT)
+    if path:
+        check_output(path, Output.REPORT)
 
 
 def _check_replaceable(path: Path, kind: Output) -> None:
@@ -114,6 +115,11 @@ def _places(given: StrPath, seen: set[Path]) -> Iterator[Path]:
         yield place
         for link in filter(os.path.islink, place.rglob("*")):
             yield from _places(link, seen)
+
+
+def write_file(path: Path, kind: Output, content: bytes) -> None:
+    with atomic_write(path, kind) as stream:
+        stream.write(content)
 
 
 @contextmanager

@@ -1,8 +1,9 @@
-"""`read` and `detect`."""
+"""`read`, `detect` and `write_report`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,7 +16,7 @@ from flowtactic.engines.analysis import analyse
 from flowtactic.engines.detection import Detection
 from flowtactic.engines.engine import AnyInputs, EngineChoice, choose, each_input
 from flowtactic.engines.feeds import Feed
-from flowtactic.files import StrPath
+from flowtactic.files import Output, StrPath, check_output, write_file
 from flowtactic.models.model import SHIPPED, Model, load_model
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.load import load
@@ -98,3 +99,11 @@ def _as_forecaster(forecast: "Forecaster | StrPath") -> "Forecaster":
     from flowtactic.forecast.model import Forecaster
 
     return forecast if isinstance(forecast, Forecaster) else Forecaster.load(forecast)
+
+
+def write_report(found: Detection, path: StrPath) -> None:
+    """Write what `detect` found as one HTML file that works offline."""
+    from flowtactic.output.report.page import render
+
+    check_output(Path(path), Output.REPORT)
+    write_file(Path(path), Output.REPORT, render(found).encode())

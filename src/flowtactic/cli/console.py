@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flowtactic import words
-from flowtactic.files import Output, atomic_write
+from flowtactic.files import Output, write_file
 from flowtactic.progress import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -24,8 +24,7 @@ def present(document: "Document", report: Path | None = None, *, show: bool = Tr
     if report:
         from flowtactic.output.html.document import render
 
-        with atomic_write(report, Output.REPORT) as stream:
-            stream.write(render(document).encode())
+        write_file(report, Output.REPORT, render(document).encode())
     if show:
         from rich.console import Console
 

@@ -3,27 +3,15 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from flowtactic.cli import options
 from flowtactic.cli.console import progress_bar, say
 from flowtactic.cli.imports import import_xgboost, without_scikit_learn
-from flowtactic.cli.options import (
-    Columns,
-    ConfigFile,
-    Engine,
-    HomeNet,
-    Inputs,
-    Label,
-    Master,
-    ModelFile,
-    Report,
-    Strict,
-    table_mapping,
-)
+from flowtactic.cli.options import for_api, option, output_option
 from flowtactic.errors import OutputError
 from flowtactic.files import Output, StrPath, check_output, check_report
 from flowtactic.incidents.incident import Severity
@@ -33,73 +21,51 @@ if TYPE_CHECKING:
     from flowtactic.engines.detection import Detection
 
 
-class Format(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    CSV = "csv"
-    OCSF = "ocsf"
-    ECS = "ecs"
-    EVE = "eve"
-    NAVIGATOR = "navigator"
+Format = Literal["table", "jsonl", "csv", "ocsf", "ecs", "eve", "navigator"]
 
 
 def detect(
-    inputs: Inputs,
-    home_net: HomeNet = None,
-    model: ModelFile = None,
-    config: ConfigFile = None,
+    context: typer.Context,
+    inputs: options.Inputs,
+    home_net: options.HomeNet = None,
+    model: options.ModelFile = None,
+    config: options.ConfigFile = None,
     forecast: Annotated[
-        Path | None,
-        typer.Option(metavar="MODEL", help="Add early warnings, from `flowtactic forecast train`."),
+        Path | None, option("Add early warnings, from `flowtactic forecast train`.", "MODEL")
     ] = None,
-    format: Annotated[Format, typer.Option(help="How to print the incidents.")] = Format.TABLE,
-    report: Report = None,
+    format: Annotated[Format, option("How to print the incidents.")] = "table",
+    report: options.Report = None,
     flows: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="Also write every flow with its verdict (.parquet, .csv, .jsonl)."
-        ),
+        option("Also write every flow with its verdict (.parquet, .csv, .jsonl).", "FILE"),
     ] = None,
     fail_on: Annotated[
-        Severity | None, typer.Option(help="Exit with 1 if an incident is at least this severe.")
+        Severity | None, option("Exit with 1 if an incident is at least this severe.")
     ] = None,
-    column: Columns = None,
-    strict: Strict = False,
-    engine: Engine = "local",
-    master: Master = None,
+    column: options.Columns = None,
+    strict: options.Strict = False,
+    engine: options.Engine = "local",
+    master: options.Master = None,
 ) -> None:
     """Find attacks, and list them most urgent first."""
     from flowtactic.api import detection
 
     used: list[StrPath] = [*inputs, *filter(None, [model, config, forecast])]
-    if report:
-        check_report(report)
+    check_report(report)
     if report and flows and report.resolve() == flows.resolve():
         raise OutputError(f"--report and --flows both name {report}")
     write_flows = _flow_writer(flows, Output.VERDICTS, used, engine) if flows else None
     if own_model := model or forecast:
         import_xgboost()
     with progress_bar() as progress, nullcontext() if own_model else without_scikit_learn():
-        found = detection.detect(
-            inputs,
-            home_net=home_net or (),
-            model=model,
-            config=config,
-            forecast=forecast,
-            mapping=table_mapping(None, column),
-            strict=strict,
-            engine=engine,
-            master=master,
-            progress=progress,
-        )
+        arguments = for_api(context, without=("format", "report", "flows", "fail_on"))
+        found = detection.detect(**arguments, progress=progress)
         if write_flows:
             progress("Writing", None)
             write_flows(found.scored)
         if report:
-            from flowtactic.api.reporting import write_report
-
             progress("Writing the report", None)
-            write_report(found, report)
+            detection.write_report(found, report)
     print_incidents(found, format)
     if fail_on and any(incident.severity.at_least(fail_on) for incident in found):
         raise typer.Exit(1)
@@ -123,7 +89,7 @@ def _flow_writer(
 
 
 def print_incidents(found: "Detection", format: Format) -> None:
-    if format == Format.TABLE:
+    if format == "table":
         from rich.console import Console
 
         from flowtactic.output import terminal
@@ -137,18 +103,13 @@ def print_incidents(found: "Detection", format: Format) -> None:
 
 
 def convert(
-    inputs: Inputs,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Ends in .parquet, .csv, .jsonl or .log."
-        ),
-    ],
-    label: Label = None,
-    column: Columns = None,
-    strict: Strict = False,
-    engine: Engine = "local",
-    master: Master = None,
+    inputs: options.Inputs,
+    output: Annotated[Path, output_option("Ends in .parquet, .csv, .jsonl or .log.")],
+    label: options.Label = None,
+    column: options.Columns = None,
+    strict: options.Strict = False,
+    engine: options.Engine = "local",
+    master: options.Master = None,
 ) -> None:
     """Write the inputs as one flow table, in time order."""
     from flowtactic.engines.engine import choose
@@ -156,7 +117,7 @@ def convert(
     from flowtactic.readers.request import Request
 
     write_flows = _flow_writer(output, Output.FLOWS, inputs, engine)
-    mapping = table_mapping(label, column)
+    mapping = options.table_mapping(label, column)
     request = Request(labels=True, features=True, placeless=True, mapping=mapping)
     with progress_bar() as progress:
         gather = choose(engine, master).gather

@@ -9,21 +9,16 @@ import typer
 
 from flowtactic import words
 from flowtactic.cli.console import progress_bar, say
-from flowtactic.cli.detect import Format, print_incidents
+from flowtactic.cli.detect import print_incidents
 from flowtactic.cli.imports import without_scikit_learn
-from flowtactic.cli.options import Report, Seed
+from flowtactic.cli.options import Report, Seed, output_option
 from flowtactic.files import Output, check_output, check_report
 
 _FLOWS = 100_000
 
 
 def simulate(
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="PATH", help="A file, or a folder to put conn.log in."
-        ),
-    ],
+    output: Annotated[Path, output_option("A file, or a folder to put conn.log in.", "PATH")],
     flows: Annotated[int, typer.Option(min=1, max=10**10, help="How many flows.")] = _FLOWS,
     seed: Seed = 0,
 ) -> None:
@@ -36,21 +31,18 @@ def simulate(
 
 def demo(seed: Seed = 0, report: Report = None) -> None:
     """Simulate an office day with an intrusion, and find it."""
-    from flowtactic.api.detection import detect
+    from flowtactic.api.detection import detect, write_report
 
-    if report:
-        check_report(report)
+    check_report(report)
     with tempfile.TemporaryDirectory(prefix="flowtactic-") as folder:
         log = Path(folder, "simulated.log")
         _write(log, _FLOWS, seed)
         with progress_bar() as progress, without_scikit_learn():
             found = detect(log, progress=progress)
     if report:
-        from flowtactic.api.reporting import write_report
-
         write_report(found, report)
     print("This traffic is simulated: an office day with one intrusion.\n")
-    print_incidents(found, Format.TABLE)
+    print_incidents(found, "table")
 
 
 def _write(path: Path, flows: int, seed: int) -> None:

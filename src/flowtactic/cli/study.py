@@ -10,7 +10,7 @@ import typer
 
 from flowtactic import extras
 from flowtactic.cli.console import present, progress_bar, say
-from flowtactic.cli.options import Engine, Inputs, Master, Seed
+from flowtactic.cli.options import Engine, Inputs, Master, Seed, flag, option
 from flowtactic.files import Output, StrPath, check_output
 
 if TYPE_CHECKING:
@@ -20,16 +20,11 @@ app = typer.Typer(
     name="study",
     help="Run a published method, under its paper's protocol and under a sound one.",
     no_args_is_help=True,
-    rich_markup_mode=None,
 )
 
-Out = Annotated[
-    Path, typer.Option("--out", metavar="DIR", help="The folder for results.csv and report.html.")
-]
-Quick = Annotated[bool, typer.Option("--quick", help="A smaller run, to try the study out.")]
-PaperEffort = Annotated[
-    bool, typer.Option("--paper-effort", help="Take none of the study's short cuts: hours.")
-]
+Out = Annotated[Path, option("The folder for results.csv and report.html.", "DIR")]
+Quick = Annotated[bool, flag("--quick", "A smaller run, to try the study out.")]
+PaperEffort = Annotated[bool, flag("--paper-effort", "Take none of the study's short cuts: hours.")]
 Effort = TypeVar("Effort")
 
 
@@ -96,9 +91,7 @@ def resampling(
     out: Out,
     tactic: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME", help="A tactic to study; repeat for more. Default: the paper's two."
-        ),
+        option("A tactic to study; repeat for more. Default: the paper's two.", "NAME"),
     ] = None,
     quick: Quick = False,
     paper_effort: PaperEffort = False,
@@ -143,10 +136,10 @@ def ensemble(
         ),
     ] = None,
     benign: Annotated[
-        list[str] | None, typer.Option(metavar="INPUT", help="Benign captures; repeat for more.")
+        list[str] | None, option("Benign captures; repeat for more.", "INPUT")
     ] = None,
     malicious: Annotated[
-        list[str] | None, typer.Option(metavar="INPUT", help="Malicious captures; repeat for more.")
+        list[str] | None, option("Malicious captures; repeat for more.", "INPUT")
     ] = None,
     quick: Quick = False,
     seed: Seed = 0,

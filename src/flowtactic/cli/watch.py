@@ -3,68 +3,54 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from threading import Event, Thread
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from flowtactic.cli import options
 from flowtactic.cli.console import say
 from flowtactic.cli.imports import import_xgboost
-from flowtactic.cli.options import ConfigFile, HomeNet, ModelFile
+from flowtactic.cli.options import flag, for_api, option, output_option
 from flowtactic.incidents.incident import Severity
 
 
-class LineFormat(StrEnum):
-    JSONL = "jsonl"
-    OCSF = "ocsf"
-    ECS = "ecs"
-    EVE = "eve"
-
-
 def watch(
+    context: typer.Context,
     folder: Annotated[
         Path,
         typer.Argument(
             metavar="DIR", help="The folder that Zeek or Suricata writes in, with its archive."
         ),
     ],
-    state: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where to keep its place and the recent flows.")
-    ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE.jsonl", help="The file to append to.")
-    ],
-    home_net: HomeNet = None,
-    model: ModelFile = None,
-    config: ConfigFile = None,
+    state: Annotated[Path, option("Where to keep its place and the recent flows.", "DIR")],
+    output: Annotated[Path, output_option("The file to append to.", "FILE.jsonl")],
+    home_net: options.HomeNet = None,
+    model: options.ModelFile = None,
+    config: options.ConfigFile = None,
     forecast: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A model from `forecast train`, for early warnings."),
+        Path | None, option("A model from `forecast train`, for early warnings.", "FILE")
     ] = None,
-    format: Annotated[LineFormat, typer.Option(help="The schema of a line.")] = LineFormat.JSONL,
+    format: Annotated[
+        Literal["jsonl", "ocsf", "ecs", "eve"], option("The schema of a line.")
+    ] = "jsonl",
     syslog: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ADDRESS", help="Also send to udp://HOST:PORT, tcp://HOST:PORT or /dev/log."
-        ),
+        str | None, option("Also send to udp://HOST:PORT, tcp://HOST:PORT or /dev/log.", "ADDRESS")
     ] = None,
     webhook: Annotated[
         str | None,
         typer.Option(metavar="URL", envvar="FLOWTACTIC_WEBHOOK", help="Also POST each line here."),
     ] = None,
     send_from: Annotated[
-        Severity, typer.Option(help="The least severity that goes to syslog and the webhook.")
+        Severity, option("The least severity that goes to syslog and the webhook.")
     ] = Severity.MEDIUM,
-    days: Annotated[float, typer.Option(help="How many days of traffic to judge together.")] = 4,
+    days: Annotated[float, option("How many days of traffic to judge together.")] = 4,
     max_flows: Annotated[
-        int, typer.Option(help="The most flows to judge together. It bounds the memory.")
+        int, option("The most flows to judge together. It bounds the memory.")
     ] = 2_000_000,
-    interval: Annotated[
-        float, typer.Option(metavar="SECONDS", help="The least rest between judgements.")
-    ] = 2,
-    once: Annotated[bool, typer.Option("--once", help="Catch up, and exit.")] = False,
+    interval: Annotated[float, option("The least rest between judgements.", "SECONDS")] = 2,
+    once: Annotated[bool, flag("--once", "Catch up, and exit.")] = False,
 ) -> None:
     """Follow live logs, and report incidents as they change.
 
@@ -75,24 +61,7 @@ def watch(
     from flowtactic.api import watching
 
     with _stop_on_signal() as stop:
-        summary = watching.watch_logs(
-            folder,
-            state=state,
-            output=output,
-            home_net=home_net or (),
-            model=model,
-            config=config,
-            forecast=forecast,
-            format=format,
-            syslog=syslog,
-            webhook=webhook,
-            send_from=send_from,
-            days=days,
-            max_flows=max_flows,
-            interval=interval,
-            once=once,
-            stop=stop,
-        )
+        summary = watching.watch_logs(**for_api(context), stop=stop)
     say(summary)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from flowtactic import words
 from flowtactic.engines import analysis
-from flowtactic.files import Output, atomic_write
+from flowtactic.files import Output, write_file
 from flowtactic.forecast import warnings
 from flowtactic.incidents.incident import Incident
 from flowtactic.logs import CONN
@@ -127,8 +127,7 @@ class Watcher:
             window.slide()
         self.delivery.post(changes)
         if (standing := self.alerts.standing) != self._listed:
-            with atomic_write(self.state.standing, Output.INCIDENTS) as stream:
-                stream.write(json_lines(standing).encode())
+            write_file(self.state.standing, Output.INCIDENTS, json_lines(standing).encode())
             self._listed = standing
 
     @property
