@@ -5,6 +5,7 @@ import json
 import logging
 import tomllib
 from contextlib import chdir, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,8 +14,8 @@ from readers import logs
 from traffic import intrusion, office, records
 
 import flowtactic
+from flowtactic.engines.blocks import Feed
 from flowtactic.engines.engine import LOCAL, choose
-from flowtactic.engines.feeds import Feed
 from flowtactic.errors import FlowtacticError, InputError
 from flowtactic.output.tables import write_table
 from flowtactic.readers.request import Request
@@ -58,7 +59,7 @@ def day(tmp_path_factory):
 
 
 def gathered(engine, *inputs, strict=False):
-    blocks = engine.gather([Feed(inputs)], EVERYTHING, strict=strict)
+    blocks = engine.gather([Feed(inputs)], replace(EVERYTHING, strict=strict))
     return pl.concat(blocks.map(in_time_order)), blocks.stats
 
 
@@ -214,10 +215,10 @@ def test_rows_without_times_keep_their_numbers(spark, tmp_path):
     sizes = np.random.default_rng(0).integers(9999, size=30_000)
     table = pl.DataFrame({"size": sizes, "kind": np.where(sizes > 9000, "attack", "normal")})
     table.write_csv(path := tmp_path / "table.csv")
-    mapping = flowtactic.TableMapping("kind", "normal")
-    expected = open_labelled([path], mapping=mapping)
+    request = Request(mapping=flowtactic.TableMapping("kind", "normal"))
+    expected = open_labelled([path], request)
     with settings(spark, splitBytes=path.stat().st_size // 2 + 1):
-        flows = open_labelled([path], mapping=mapping, engine=choose(spark))
+        flows = open_labelled([path], request, engine=choose(spark))
     assert (flows.has_addresses, flows.extra_columns) == (False, ("table_size",))
     own, local = (pl.concat(each.blocks.map(pl.DataFrame.clone)) for each in (flows, expected))
     assert own.equals(local)

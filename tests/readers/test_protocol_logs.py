@@ -13,9 +13,8 @@ from watch.sensor import Sensor
 
 from flowtactic import logs
 from flowtactic.engines import local
-from flowtactic.engines.blocks import FEED, logs_where, where
+from flowtactic.engines.blocks import FEED, Feed
 from flowtactic.engines.engine import LOCAL
-from flowtactic.engines.feeds import Feed
 from flowtactic.errors import InputError
 from flowtactic.readers.load import load
 from flowtactic.readers.request import Request
@@ -153,7 +152,7 @@ def test_standard_input_gives_every_log(monkeypatch, text):
 
 def test_without_flows_there_is_one_empty_block(save):
     blocks = gather(save(tsv([QUERY], "dns"), "dns.log"))
-    for each in blocks, where(blocks, pl.col("orig_p") > 0):
+    for each in blocks, blocks.where(pl.col("orig_p") > 0):
         assert [(block.schema, block.height) for block in each.map(lambda x: x)] == [(FLOW, 0)]
         assert (each.origin, sizes(each)) == (0, {"dns": 1})
 
@@ -188,4 +187,4 @@ def test_a_repeated_row_counts_once_and_is_the_first_feeds(save, monkeypatch, bl
     assert rows_of(blocks, "dns")["ts"].dt.epoch("s").to_list() == [each["ts"] for each in queries]
     assert max(blocks.logs["dns"].map(len)) <= block_rows
     assert blocks.stats.summary() == "Read 300 DNS rows from 2 files. Skipped 100 repeated rows."
-    assert sizes(logs_where(blocks, pl.col(FEED) == 1)) == {"dns": 100}
+    assert sizes(blocks.logs_where(pl.col(FEED) == 1)) == {"dns": 100}

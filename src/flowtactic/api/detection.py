@@ -13,9 +13,9 @@ from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
 from flowtactic.config.suppression import suppress
 from flowtactic.engines.analysis import analyse
+from flowtactic.engines.blocks import Feed
 from flowtactic.engines.detection import Detection
 from flowtactic.engines.engine import AnyInputs, EngineChoice, choose, each_input
-from flowtactic.engines.feeds import Feed
 from flowtactic.files import Output, StrPath, check_output, write_file
 from flowtactic.models.model import SHIPPED, Model, load_model
 from flowtactic.progress import Progress, no_progress
@@ -63,19 +63,16 @@ def detect(
     `engine` is "local", "spark" or a Spark session, and `master` is where a new session runs.
     """
     config = as_config(config)
-    networks, own, given = (
-        config.networks(home_net),
-        None if model is None else as_model(model),
-        each_input(inputs),
-    )
-    forecaster = None if forecast is None else _as_forecaster(forecast)
+    networks, given = config.networks(home_net), each_input(inputs)
+    own = None if model is None else as_model(model)
+    forecaster = None if forecast is None else as_forecaster(forecast)
     further = bool(own and own.reads_further_columns) or bool(forecaster and forecaster.reads_table)
     request = Request(
-        features=further, mapping=mapping or TableMapping(), protocol_logs=True, flowless=True
+        features=further, mapping=mapping, strict=strict, protocol_logs=True, flowless=True
     )
     gather = choose(engine, master, given).gather
     loading = submit(lambda: _warmed(own))
-    blocks = gather([Feed(given)], request, strict=strict, progress=progress)
+    blocks = gather([Feed(given)], request, progress)
     classifier = loading.result()
     found = analyse(blocks, networks, classifier, config, progress)
     if forecaster and config.behaviours[EarlyWarning.name].enabled:
@@ -95,7 +92,7 @@ def _warmed(model: Model | None) -> Model:
     return model or load_model()
 
 
-def _as_forecaster(forecast: "Forecaster | StrPath") -> "Forecaster":
+def as_forecaster(forecast: "Forecaster | StrPath") -> "Forecaster":
     from flowtactic.forecast.model import Forecaster
 
     return forecast if isinstance(forecast, Forecaster) else Forecaster.load(forecast)

@@ -6,18 +6,19 @@ from typing import Literal, cast
 import polars as pl
 
 from flowtactic import attack
+from flowtactic.api.detection import as_forecaster
 from flowtactic.engines.engine import each_input
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import StrPath
 from flowtactic.forecast.learners import implementation
 from flowtactic.forecast.model import Forecaster
 from flowtactic.forecast.prediction import Prediction
-from flowtactic.forecast.reading import read_timeline
 from flowtactic.forecast.settings import Effort, Group, Learner, Settings, Span
+from flowtactic.forecast.timeline import read_timeline
 from flowtactic.models.archive import Source
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.load import load
-from flowtactic.readers.request import TableMapping
+from flowtactic.readers.request import Request, TableMapping
 from flowtactic.readers.sources import Inputs
 from flowtactic.training.forecasting.background import overlay
 from flowtactic.training.forecasting.trainer import Training, train, with_usual_horizon
@@ -70,14 +71,10 @@ def train_forecaster(
         raise FlowtacticError("train for at least one epoch")
     implementation(settings.learner)  # reports a missing extra before any input is read
     rules = read_label_file(Path(label_file)) if label_file else None
-    timeline, stats = read_timeline(
-        _listed(inputs),
-        labels=rules is None,
-        table=not flow_columns,
-        mapping=mapping,
-        strict=strict,
-        progress=progress,
+    request = Request(
+        labels=rules is None, features=not flow_columns, mapping=mapping, strict=strict
     )
+    timeline, stats = read_timeline(_listed(inputs), request, progress)
     if rules is not None:
         timeline = apply_labels(timeline, rules)
         warn_of_unused(rule for rule in rules if not timeline.select(rule.covers.any()).item())
@@ -102,15 +99,9 @@ def predict_risk(
     progress: Progress = no_progress,
 ) -> Prediction:
     """Forecast at the end of each flow. The result has the `risk`, and early `warnings()`."""
-    model = model if isinstance(model, Forecaster) else Forecaster.load(model)
-    timeline, stats = read_timeline(
-        _listed(inputs),
-        labels=False,
-        table=model.reads_table,
-        mapping=mapping,
-        strict=strict,
-        progress=progress,
-    )
+    model = as_forecaster(model)
+    request = Request(features=model.reads_table, mapping=mapping, strict=strict)
+    timeline, stats = read_timeline(_listed(inputs), request, progress)
     return Prediction(model, model.forecast(timeline, progress), stats.summary())
 
 

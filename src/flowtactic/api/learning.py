@@ -9,8 +9,8 @@ from flowtactic.addresses import parse_networks
 from flowtactic.api.detection import as_model
 from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
+from flowtactic.engines.blocks import Feed
 from flowtactic.engines.engine import AnyInputs, EngineChoice, choose, each_input
-from flowtactic.engines.feeds import Feed
 from flowtactic.errors import FlowtacticError
 from flowtactic.files import StrPath
 from flowtactic.models.model import Model
@@ -60,22 +60,17 @@ def train(
     chosen = choose(engine, master, [*labelled, *benign])
     if benign:
         # Beside labelled inputs, a mapping describes those.
-        layout = mapping if mapping and not labelled else TableMapping()
-        request = Request(labels=True, features=True, mapping=layout, protocol_logs=True)
-        blocks = chosen.gather([Feed(benign)], request, strict=strict, progress=progress)
+        layout = None if labelled else mapping
+        request = Request(
+            labels=True, features=True, mapping=layout, strict=strict, protocol_logs=True
+        )
+        blocks = chosen.gather([Feed(benign)], request, progress)
         name = words.listing(names_of(benign))
         ordinary = adaptation.remove_attacks(name, blocks, model, networks, config, progress)
     if labelled:
         also = (ordinary.name, ordinary.blocks) if ordinary else None
-        flows = open_labelled(
-            labelled,
-            benign=also,
-            rules=rules,
-            mapping=mapping,
-            strict=strict,
-            progress=progress,
-            engine=chosen,
-        )
+        request = Request(mapping=mapping, strict=strict)
+        flows = open_labelled(labelled, request, rules, chosen, progress, benign=also)
         model = trainer.train(flows, recipe, networks, progress)
     elif recipe.arima == "off":
         model = model.with_manifest(arima="off")
@@ -106,16 +101,8 @@ def evaluate(
         )
     networks, given = parse_networks(home_net), None if model is None else as_model(model)
     rules = read_label_file(Path(label_file)) if label_file else None
-    chosen = choose(engine, master, labelled)
-    flows = open_labelled(
-        labelled,
-        rules=rules,
-        mapping=mapping,
-        protocol_logs=True,
-        strict=strict,
-        progress=progress,
-        engine=chosen,
-    )
+    request = Request(mapping=mapping, strict=strict, protocol_logs=True)
+    flows = open_labelled(labelled, request, rules, choose(engine, master, labelled), progress)
     if given:
         return run.of_model(flows, given, networks, progress)
     return run.of_recipe(flows, recipe or Recipe(), split or "time", networks, progress)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 
-from flowtactic.api.detection import as_model
+from flowtactic.api.detection import as_forecaster, as_model
 from flowtactic.config.loading import as_config
 from flowtactic.config.settings import Config
 from flowtactic.errors import FlowtacticError, InputError, OutputError
@@ -113,9 +113,8 @@ def _as_model(given: Model | StrPath | None) -> Model:
     return model
 
 
-def _as_forecaster(model: Forecaster | StrPath | None) -> Forecaster | None:
-    if model is not None and not isinstance(model, Forecaster):
-        model = Forecaster.load(model)
+def _as_forecaster(given: Forecaster | StrPath | None) -> Forecaster | None:
+    model = None if given is None else as_forecaster(given)
     if model and model.reads_table:
         raise InputError(
             "this forecaster needs a data set's own columns, which live logs lack; "

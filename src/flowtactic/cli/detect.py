@@ -112,16 +112,15 @@ def convert(
     master: options.Master = None,
 ) -> None:
     """Write the inputs as one flow table, in time order."""
+    from flowtactic.engines.blocks import Feed
     from flowtactic.engines.engine import choose
-    from flowtactic.engines.feeds import Feed
     from flowtactic.readers.request import Request
 
     write_flows = _flow_writer(output, Output.FLOWS, inputs, engine)
     mapping = options.table_mapping(label, column)
-    request = Request(labels=True, features=True, placeless=True, mapping=mapping)
+    request = Request(labels=True, features=True, placeless=True, mapping=mapping, strict=strict)
     with progress_bar() as progress:
-        gather = choose(engine, master).gather
-        blocks = gather([Feed(inputs)], request, strict=strict, progress=progress)
+        blocks = choose(engine, master).gather([Feed(inputs)], request, progress)
         progress("Writing", None)
         write_flows(blocks)
     say(blocks.stats.summary())

@@ -7,7 +7,7 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.config.suppression import Suppressed
-from flowtactic.engines.blocks import Blocks, Derived
+from flowtactic.engines.blocks import Blocks
 from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.scoring import Scorer
 from flowtactic.schema import in_time_order
@@ -59,7 +59,7 @@ class Detection:
 
     @property
     def scored(self) -> Blocks:
-        return Derived(self.blocks, self.scorer.score)
+        return self.blocks.changed(self.scorer.score)
 
     def __iter__(self) -> Iterator[Incident]:
         return iter(self.incidents)

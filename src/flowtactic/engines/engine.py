@@ -1,18 +1,15 @@
 """The choice of an engine, which turns inputs into blocks."""
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias, cast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import polars as pl
 
 from flowtactic import extras
-from flowtactic.engines.blocks import Blocks
-from flowtactic.engines.feeds import Feed, Input, Numbering
+from flowtactic.engines.blocks import Input
 from flowtactic.engines.local import Local
 from flowtactic.errors import FlowtacticError
-from flowtactic.progress import Progress
-from flowtactic.readers.request import Request
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -20,19 +17,9 @@ if TYPE_CHECKING:
     from flowtactic.engines.spark.engine import Spark
 
 AnyInputs: TypeAlias = "Input | Iterable[Input]"
+# Both have the same `gather`.
+Engine: TypeAlias = "Local | Spark"
 EngineChoice: TypeAlias = "Literal['local', 'spark'] | SparkSession | None"
-
-
-class Engine(Protocol):
-    def gather(
-        self,
-        feeds: Sequence[Feed],
-        request: Request,
-        *,
-        numbering: Numbering = ...,
-        strict: bool = ...,
-        progress: Progress = ...,
-    ) -> Blocks: ...
 
 
 LOCAL = Local()

@@ -1,7 +1,7 @@
 """The local engine. A table is in memory while it fits, and on disk past that."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, cast
@@ -9,11 +9,21 @@ from typing import NamedTuple, cast
 import polars as pl
 
 from flowtactic.engines import cuts
-from flowtactic.engines.blocks import FEED, Blocks, ProtocolTable, Result, Table
-from flowtactic.engines.feeds import Feed, Numbering, as_batch, unnumbered
+from flowtactic.engines.blocks import (
+    FEED,
+    Blocks,
+    Feed,
+    Numbering,
+    ProtocolTable,
+    Result,
+    Table,
+    as_batch,
+    unnumbered,
+    with_columns_of,
+)
 from flowtactic.logs import CONN
 from flowtactic.progress import Progress, no_progress
-from flowtactic.readers.columns import Rows, as_conn
+from flowtactic.readers.columns import as_conn
 from flowtactic.readers.duplicates import without_repeats
 from flowtactic.readers.load import read_inputs
 from flowtactic.readers.request import Request
@@ -40,23 +50,18 @@ class Local:
         self,
         feeds: Sequence[Feed],
         request: Request,
-        *,
-        numbering: Numbering = unnumbered,
-        strict: bool = False,
         progress: Progress = no_progress,
+        numbering: Numbering = unnumbered,
     ) -> Blocks:
         stats, row = IngestStats(), 0
         flows, logs = _Table(CONN, stats, progress), dict[str, _Table]()
-
-        def read(feed: Feed, own: IngestStats) -> Iterator[Rows]:
-            if isinstance(feed.source, Blocks):
-                return as_conn(feed.source.map(as_batch))
-            inputs = cast(Inputs, feed.source)
-            return read_inputs(inputs, own, request, strict=strict, progress=progress)
-
         for number, feed in enumerate(feeds):
             own, counts = IngestStats(), Counter[str]()
-            for log, rows in read(feed, own):
+            if isinstance(feed.source, Blocks):
+                batches = as_conn(feed.source.map(as_batch))
+            else:
+                batches = read_inputs(cast(Inputs, feed.source), own, request, progress)
+            for log, rows in batches:
                 if log == CONN:
                     batch = feed.change(rows)
                     counts.update(feed.count(batch))
@@ -132,7 +137,7 @@ class _Table(Table):
         return _fitting(flows if self.log == CONN else int(BLOCK_ROWS * _PROTOCOL_SHARE), table)
 
     def _write(self, batch: pl.DataFrame, spill: Spill) -> None:
-        self.columns = self._joined([batch.clear()])
+        self.columns = with_columns_of(self.columns, [batch.clear()])
         if batch["ts"].has_nulls():
             self.timeless.append(spill.put(batch.filter(pl.col("ts").is_null())))
             batch = batch.drop_nulls("ts")
@@ -169,18 +174,16 @@ class _Table(Table):
             if block.height:
                 yield step(block)
         for stored in self.timeless:
-            yield step(self._joined([stored()]).drop("still_open"))
+            yield step(with_columns_of(self.columns, [stored()]).drop("still_open"))
 
     def _block(self, start: int, stop: int) -> pl.DataFrame:
         within = TIME.is_between(start, stop, "left")
-        rows = self._joined(
-            piece.rows()
-            if start <= piece.first and piece.last < stop
-            else piece.rows().filter(within)
-            for piece in self.pieces
-            if piece.first < stop and piece.last >= start
+        pieces = (each for each in self.pieces if each.first < stop and each.last >= start)
+        parts = (
+            each.rows() if start <= each.first and each.last < stop else each.rows().filter(within)
+            for each in pieces
         )
-        return self._distinct(rows, start)
+        return self._distinct(with_columns_of(self.columns, parts), start)
 
     def _distinct(self, rows: pl.DataFrame, start: int) -> pl.DataFrame:
         if self.repeats.get(start) == 0:
@@ -190,6 +193,3 @@ class _Table(Table):
             self.repeats[start] = rows.height - kept.height
             self.stats.count_repeats(self.log, self.repeats[start])
         return kept
-
-    def _joined(self, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat([self.columns, *tables], how="diagonal_relaxed")

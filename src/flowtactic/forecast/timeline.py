@@ -1,13 +1,23 @@
 """Flows in the order in which a sensor knows them: by their end."""
 
 import polars as pl
+import polars.selectors as cs
 
-from flowtactic.schema import DAY, FLOW, SECOND
+from flowtactic.errors import InputError
+from flowtactic.progress import Progress
+from flowtactic.readers.duplicates import drop_repeats
+from flowtactic.readers.load import read_inputs
+from flowtactic.readers.request import Request
+from flowtactic.readers.sources import Inputs
+from flowtactic.readers.stats import IngestStats
+from flowtactic.schema import DAY, FLOW, LABELS, SECOND, TABLE_PREFIX
 
 START = pl.col("ts").dt.epoch("us")
 # A damaged duration must not overflow the clock.
 _DURATION = (pl.col("duration").fill_nan(0).fill_null(0) * SECOND).clip(0, 366 * DAY)
 _END = START + _DURATION.round().cast(pl.Int64)
+_TABLE = cs.starts_with(TABLE_PREFIX)
+_KEPT = cs.by_name(*FLOW, *LABELS, "still_open", require_all=False) | _TABLE
 
 
 def has_coarse_clock(flows: pl.DataFrame) -> bool:
@@ -42,3 +52,27 @@ def is_attack(flows: pl.DataFrame, tactic: str | None) -> pl.Series:
     """Whether each flow is what is being forecast. Null where its label does not say."""
     attack = flows["label"] == "malicious"
     return attack & flows["label_tactic"].str.contains(tactic, literal=True) if tactic else attack
+
+
+def read_timeline(
+    inputs: Inputs, request: Request, progress: Progress
+) -> tuple[pl.DataFrame, IngestStats]:
+    """It keeps no more columns than a forecaster can use."""
+    stats = IngestStats()
+    batches = read_inputs(inputs, stats, request, progress)
+    rows = pl.concat(
+        (batch.select(_KEPT).cast({_TABLE & cs.float(): pl.Float32}) for _, batch in batches),
+        how="diagonal_relaxed",
+    )
+    if request.labels and ("label" not in rows.columns or rows["label"].is_null().all()):
+        raise InputError(
+            "these flows have no labels, and a forecaster learns from labelled ones; "
+            "`forecast train` takes a label column with --label, or a --label-file"
+        )
+    if has_coarse_clock(rows):
+        rows = as_logged(rows)
+    # Merging and sorting copy every column, so the table's many columns are gathered afterwards.
+    flows = in_end_order(drop_repeats(rows.select(~_TABLE).with_row_index("row")))
+    stats.duplicates = rows.height - flows.height
+    rows = rows.select(_TABLE)
+    return flows.drop("row").with_columns(each.gather(flows["row"]) for each in rows), stats

@@ -39,8 +39,8 @@ def load(
     order and are never merged. `repeats` keeps every row, in the order read; otherwise there is one
     row per connection, in no set order.
     """
-    stats, request = IngestStats(), Request(labels, features, placeless, mapping or TableMapping())
-    batches = read_inputs(inputs, stats, request, strict=strict, progress=progress)
+    stats, request = IngestStats(), Request(labels, features, placeless, mapping, strict)
+    batches = read_inputs(inputs, stats, request, progress)
     rows = pl.concat((rows for _, rows in batches), how="diagonal_relaxed")
     flows = rows.drop("still_open") if repeats else drop_repeats(rows)
     stats.duplicates = rows.height - flows.height
@@ -48,12 +48,7 @@ def load(
 
 
 def read_inputs(
-    inputs: Inputs,
-    stats: IngestStats,
-    request: Request,
-    *,
-    strict: bool = False,
-    progress: Progress = no_progress,
+    inputs: Inputs, stats: IngestStats, request: Request, progress: Progress = no_progress
 ) -> Iterator[Rows]:
     """Yield each log's rows in the order read, in bounded batches, and then close the stats.
 
@@ -62,16 +57,12 @@ def read_inputs(
     """
     sources = find_sources(inputs, stats, protocol_logs=request.protocol_logs)
     stats.files += [source.entry for source in sources]
-    yield from read_sources(sources, request, strict=strict, progress=progress)
-    stats.close(strict=strict, flowless=request.flowless)
+    yield from read_sources(sources, request, progress)
+    stats.close(request)
 
 
 def read_sources(
-    sources: list[Source],
-    request: Request,
-    *,
-    strict: bool = False,
-    progress: Progress = no_progress,
+    sources: list[Source], request: Request, progress: Progress = no_progress
 ) -> Iterator[Rows]:
     """The batches of `read_inputs`. What becomes of each source is written in its entry."""
     types = Features()
@@ -81,7 +72,7 @@ def read_sources(
             normalise(raw, types) if log == CONN else normalise_protocol(raw, log_types()[log])
         )
         _record(log, rows, faults, sources)
-        if strict and faults.height:
+        if request.strict and faults.height:
             refuse_faults(source.entry for source in sources)
         if rows.height:
             yield log, rows.drop("_file")

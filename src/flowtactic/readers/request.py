@@ -35,7 +35,9 @@ class Request:
     labels: bool = False
     features: bool = False
     placeless: bool = False
-    mapping: TableMapping = field(default_factory=TableMapping)
+    mapping: TableMapping | None = None
+    # Whether a broken row or file ends the run.
+    strict: bool = False
     protocol_logs: bool = False
     # Whether protocol logs alone will do.
     flowless: bool = False

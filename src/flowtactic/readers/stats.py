@@ -10,6 +10,7 @@ from flowtactic import words
 from flowtactic.errors import InputError
 from flowtactic.logs import CONN
 from flowtactic.readers.file_names import is_protocol_log
+from flowtactic.readers.request import Request
 
 log = logging.getLogger(__name__)
 
@@ -109,11 +110,11 @@ class IngestStats:
         else:
             self.log_duplicates[log] += rows
 
-    def close(self, *, strict: bool, flowless: bool = False) -> None:
+    def close(self, request: Request) -> None:
         """Raise if what became of the files must end the run, and otherwise warn of any loss."""
-        enough = any(entry.used if flowless else entry.flows for entry in self.files)
+        enough = any(entry.used if request.flowless else entry.flows for entry in self.files)
         for entry in self.files:
-            damaged = strict and entry.problem and not entry.optional
+            damaged = request.strict and entry.problem and not entry.optional
             if damaged or (entry.named and not (entry.used and enough)):
                 raise InputError(entry.why_unused())
         for warning in self._warnings():
@@ -148,15 +149,11 @@ class IngestStats:
             self.duplicates + self.log_duplicates.total(),
             sum(entry.other_rows for entry in used),
         )
-        skipped += [
-            words.count(number, noun) + rest
-            for number, noun, rest in (
-                (sum(bool(entry.problem) for entry in used), "damaged file ending", ""),
-                (unusable, "empty or unusable file", ""),
-                (self.passed_over + other_logs, "file", " of other kinds"),
-            )
-            if number
-        ]
+        skipped += _phrases(
+            (sum(bool(entry.problem) for entry in used), "damaged file ending", ""),
+            (unusable, "empty or unusable file", ""),
+            (self.passed_over + other_logs, "file", " of other kinds"),
+        )
         skipped += _counted(sum((entry.skipped for entry in used), Counter()))
         logs = sum((entry.logs for entry in used), Counter()) - self.log_duplicates
         read = [
@@ -177,9 +174,12 @@ def protocol_rows(logs: Counter[str]) -> str:
 
 
 def skipped_rows(broken: int, repeated: int, other: int) -> list[str]:
-    kinds = (
+    return _phrases(
         (broken, "broken row", ""),
         (repeated, "repeated row", ""),
         (other, "row", " of other log types"),
     )
+
+
+def _phrases(*kinds: tuple[int, str, str]) -> list[str]:
     return [words.count(number, noun) + rest for number, noun, rest in kinds if number]

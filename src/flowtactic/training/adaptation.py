@@ -10,7 +10,7 @@ from flowtactic import words
 from flowtactic.addresses import Network
 from flowtactic.config.settings import Config
 from flowtactic.engines.analysis import analyse
-from flowtactic.engines.blocks import Blocks, Derived
+from flowtactic.engines.blocks import Blocks
 from flowtactic.errors import InputError
 from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.scoring import is_hostile
@@ -73,7 +73,7 @@ def remove_attacks(
     if any(each.is_alert for each in attacks):
         log.info("If one of these is your own doing, `flowtactic suppress` it and pass --config.")
     home_net = found.traffic.home_net
-    return BenignTraffic(name, Derived(blocks, without_attacks), home_net, attacks, leads)
+    return BenignTraffic(name, blocks.changed(without_attacks), home_net, attacks, leads)
 
 
 def _labelled_attacks(block: pl.DataFrame) -> pl.Series:

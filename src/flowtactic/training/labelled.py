@@ -9,14 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
-from flowtactic.engines.blocks import Blocks, Derived, where
+from flowtactic.engines.blocks import Blocks, Feed, Input
 from flowtactic.engines.engine import LOCAL, Engine
-from flowtactic.engines.feeds import Feed, Input
 from flowtactic.errors import InputError
 from flowtactic.files import StrPath
 from flowtactic.models import features, targets
 from flowtactic.progress import Progress, no_progress
-from flowtactic.readers.request import Request, TableMapping
+from flowtactic.readers.request import Request
 from flowtactic.schema import LABELS, SECOND
 from flowtactic.signals.flows import TIME
 from flowtactic.training.label_file import LabelRule, apply_labels, warn_of_unused
@@ -46,14 +45,14 @@ class Labelled:
         """The flows that meet a condition on input, truth and clock."""
         return replace(
             self,
-            blocks=where(self.blocks, condition),
+            blocks=self.blocks.where(condition),
             flow_counts=self.flow_counts.filter(condition),
         )
 
     def random_part(self, low: float, high: float, seed: int) -> "Labelled":
         """A random part of the flows: those whose hash, scaled from 0 to 1, lies in this range."""
         share = (pl.col("flow_hash").hash(seed) % 10_000) / 10_000
-        blocks = where(self.blocks, share.is_between(low, high, "left"))
+        blocks = self.blocks.where(share.is_between(low, high, "left"))
         return replace(self, blocks=blocks, flow_counts=_flow_counts(blocks, self.has_addresses))
 
     def counts(self) -> dict[int, int]:
@@ -67,10 +66,6 @@ def has_target(*ids: str) -> pl.Expr:
     return (TRUTH & targets.mask_of(ids)) > 0
 
 
-def _path_of(given: Input) -> Path | None:
-    return Path(given) if isinstance(given, str | os.PathLike) else None
-
-
 def lies_in(path: StrPath, given: StrPath) -> bool:
     """Whether a file is this input, or was found under it. Links are not followed."""
     return Path(os.path.abspath(path)).is_relative_to(os.path.abspath(given))  # noqa: PTH100
@@ -78,7 +73,9 @@ def lies_in(path: StrPath, given: StrPath) -> bool:
 
 def names_of(inputs: Sequence[Input]) -> list[str]:
     """Only each path's last part, since a model may be shared. Equal names are numbered."""
-    names = [path.resolve().name if path else "a table" for path in map(_path_of, inputs)]
+    names = [
+        Path(e).resolve().name if isinstance(e, str | os.PathLike) else "a table" for e in inputs
+    ]
     counts = Counter(names)
     return [
         f"{name} (input {number})" if counts[name] > 1 else name
@@ -88,14 +85,11 @@ def names_of(inputs: Sequence[Input]) -> list[str]:
 
 def open_labelled(
     inputs: Sequence[Input],
-    *,
-    benign: tuple[str, Blocks] | None = None,
+    request: Request | None = None,
     rules: list[LabelRule] | None = None,
-    mapping: TableMapping | None = None,
-    protocol_logs: bool = False,
-    strict: bool = False,
-    progress: Progress = no_progress,
     engine: Engine = LOCAL,
+    progress: Progress = no_progress,
+    benign: tuple[str, Blocks] | None = None,
 ) -> Labelled:
     names, totals = names_of(inputs), Counter[str]()
 
@@ -114,23 +108,17 @@ def open_labelled(
     ]
     if benign:
         names.append(benign[0])
-        ordinary = Derived(benign[1], partial(_of_input, len(inputs), []))
+        ordinary = benign[1].changed(partial(_of_input, len(inputs), []))
         feeds.append(Feed(ordinary, count=partial(_count, []), finish=totals.update))
-    request = Request(
-        labels=True,
-        features=True,
-        placeless=True,
-        mapping=mapping or TableMapping(),
-        protocol_logs=protocol_logs,
-    )
-    blocks = engine.gather(feeds, request, numbering=_with_clock, strict=strict, progress=progress)
+    request = replace(request or Request(), labels=True, features=True, placeless=True)
+    blocks = engine.gather(feeds, request, progress, _with_clock)
     warn_of_unused(rule for rule in rules or () if not totals[_COVERED + rule.place])
     filled = {name for name, batches in totals.items() if batches == totals[_BATCHES]}
     extra = tuple(sorted(filter(features.is_further, filled)))
     has_addresses = "ts" in filled
     # Equal rows of a table without addresses hash alike, so that a split keeps them together.
     digest = pl.struct(_IDENTITY if has_addresses else (*features.FLOW_FEATURES, *extra)).hash()
-    blocks = Derived(blocks, lambda b: b.with_columns(targets.labelled(b), flow_hash=digest))
+    blocks = blocks.changed(lambda b: b.with_columns(targets.labelled(b), flow_hash=digest))
     counts = _flow_counts(blocks, has_addresses)
     return Labelled(blocks, tuple(names), has_addresses, extra, counts)
 

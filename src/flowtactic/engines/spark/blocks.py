@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 from pyspark import RDD
 
-from flowtactic.engines.blocks import FEED, Result, Table
+from flowtactic.engines.blocks import FEED, Numbering, Result, Table, as_batch, with_columns_of
 from flowtactic.engines.cuts import SECOND_OF
-from flowtactic.engines.feeds import Numbering, as_batch
 from flowtactic.engines.spark import jobs
-from flowtactic.engines.spark.splits import Batch, SplitStats, with_columns_of
+from flowtactic.engines.spark.splits import Batch, SplitStats
 from flowtactic.progress import Progress
 from flowtactic.readers.duplicates import without_repeats
 from flowtactic.readers.stats import IngestStats

@@ -9,8 +9,7 @@ import polars as pl
 from pyspark.sql import SparkSession
 
 from flowtactic.engines import cuts, local
-from flowtactic.engines.blocks import Blocks, ProtocolTable
-from flowtactic.engines.feeds import Feed, Input, Numbering, unnumbered
+from flowtactic.engines.blocks import Blocks, Feed, Input, Numbering, ProtocolTable, unnumbered
 from flowtactic.engines.spark import blocks, jobs
 from flowtactic.engines.spark.failures import plain_errors
 from flowtactic.engines.spark.reading import Reading
@@ -32,12 +31,10 @@ class Spark:
         self,
         feeds: Sequence[Feed],
         request: Request,
-        *,
-        numbering: Numbering = unnumbered,
-        strict: bool = False,
         progress: Progress = no_progress,
+        numbering: Numbering = unnumbered,
     ) -> Blocks:
-        with self._read(feeds, request, strict, progress) as reading:
+        with self._read(feeds, request, progress) as reading:
             stats, logs = reading.stats, {}
             starts = cuts.block_starts(reading.seconds, self._block_rows(stats.flows))
             flows = blocks.by_time(reading.batches(CONN), reading.results, starts, numbering)
@@ -51,16 +48,16 @@ class Spark:
         self, inputs: Sequence[Input], request: Request, progress: Progress = no_progress
     ) -> tuple[pl.DataFrame, IngestStats]:
         """Every row, with its repeats, for a study that needs them all in one place."""
-        with self._read([Feed(inputs)], request, False, progress) as reading:
+        with self._read([Feed(inputs)], request, progress) as reading:
             batches = sorted(jobs.results(reading.batches(CONN), list, "Collecting", progress))
         rows = pl.concat((jobs.unpack(each.data) for each in batches), how="diagonal_relaxed")
         return rows.drop("still_open"), reading.stats
 
     @contextmanager
     def _read(
-        self, feeds: Sequence[Feed], request: Request, strict: bool, progress: Progress
+        self, feeds: Sequence[Feed], request: Request, progress: Progress
     ) -> Iterator[Reading]:
-        reading = Reading(self.session, request, strict, progress)
+        reading = Reading(self.session, request, progress)
         with plain_errors():
             try:
                 for feed in feeds:

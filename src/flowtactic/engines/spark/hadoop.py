@@ -83,9 +83,8 @@ class Hadoop:
         for url, status in sorted(by_url.items()):
             name = url.rpartition("/")[2]
             # Spark hides names with an underscore, such as _SUCCESS.
-            if file_names.is_ignored(name, protocol_logs=self._protocol_logs) or name.startswith(
-                "_"
-            ):
+            hidden = name.startswith("_")
+            if hidden or file_names.is_ignored(name, protocol_logs=self._protocol_logs):
                 stats.passed_over += 1
             elif status.isDirectory():
                 yield from self._walk(system, system.listStatus(status.getPath()), stats)
@@ -106,9 +105,8 @@ class Hadoop:
 
     def contents(self, urls: list[str]) -> "RDD[Any]":
         """Each file's URL and bytes."""
-        return (
-            self._reader().load([*map(_literal, urls)], "binaryFile").select("path", "content").rdd
-        )
+        files = self._reader().load([*map(_literal, urls)], "binaryFile")
+        return files.select("path", "content").rdd
 
     def text(self, url: str) -> "RDD[Any]":
         """Runs of whole lines, each with the offset at which its split starts."""

@@ -14,7 +14,7 @@ import polars as pl
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
-from flowtactic.engines.feeds import Input
+from flowtactic.engines.blocks import Input
 from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.hadoop import LARGEST_WHOLE, Hadoop, Remote, packed_rows
 from flowtactic.engines.spark.splits import Place, Split, TablePart

@@ -11,8 +11,7 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
 from flowtactic.engines import cuts
-from flowtactic.engines.blocks import Blocks, Change, Changed, Table
-from flowtactic.engines.feeds import Feed, as_batch
+from flowtactic.engines.blocks import Blocks, Change, Changed, Feed, Table, as_batch
 from flowtactic.engines.spark import jobs
 from flowtactic.engines.spark.blocks import SparkTable
 from flowtactic.engines.spark.inputs import SplitPlan
@@ -27,7 +26,6 @@ from flowtactic.readers.stats import FileStats, IngestStats, refuse_faults
 class Reading:
     session: SparkSession
     request: Request
-    strict: bool
     progress: Progress
     stats: IngestStats = field(default_factory=IngestStats)
     # On the executors' disks, until `release`.
@@ -37,7 +35,9 @@ class Reading:
     seconds: pl.DataFrame = field(default_factory=cuts.NO_SECONDS.clone)
 
     def add(self, feed: Feed) -> None:
-        number, reader = len(self.stored), FeedReader(self.request, feed.change, feed.count)
+        # Only the driver can tell which fault comes first.
+        lenient = replace(self.request, strict=False)
+        number, reader = len(self.stored), FeedReader(lenient, feed.change, feed.count)
         if isinstance(feed.source, Blocks):
             results = read = self._store([_as_batches(feed.source.flows, number, reader)])
         else:
@@ -45,9 +45,9 @@ class Reading:
             plan.divide(feed.source, protocol_logs=self.request.protocol_logs)
             read = self._store([each.mapPartitions(reader.read) for each in plan.splits])
             results = list(_merge_entries(read, plan.entries))
-            if self.strict:
+            if self.request.strict:
                 refuse_faults(plan.entries)
-            plan.stats.close(strict=self.strict, flowless=self.request.flowless)
+            plan.stats.close(self.request)
             self.stats.add(plan.stats)
         counts = Counter[str]()
         for result in results:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from flowtactic.engines import cuts
-from flowtactic.engines.blocks import FEED, Change
+from flowtactic.engines.blocks import FEED, Change, with_columns_of
 from flowtactic.engines.spark.jobs import pack
 from flowtactic.logs import CONN
 from flowtactic.readers.columns import Rows
@@ -69,10 +69,6 @@ class SplitStats:
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     seconds: pl.DataFrame = field(default_factory=cuts.NO_SECONDS.clone)
     counts: Counter[str] = field(default_factory=Counter)
-
-
-def with_columns_of(columns: pl.DataFrame, tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat([columns, *tables], how="diagonal_relaxed")
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def _find_header(head: bytes, mapping: TableMapping) -> _Header | None:
 def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[Rows]:
     chunks = iter(chunks)
     first = next(chunks)
-    if not (header := _find_header(first.data, request.mapping)):
+    if not (header := _find_header(first.data, request.mapping or TableMapping())):
         raise InputError(
             "not a connection log, capture or known table (text must be UTF-8)" + layouts.ADVICE
         )

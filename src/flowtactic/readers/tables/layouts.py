@@ -33,7 +33,7 @@ def implied_header(row: Sequence[str]) -> list[str] | None:
 
 def plan_for(names: Sequence[str], request: Request) -> Plan:
     columns.limit_width(len(names))
-    mapping = request.mapping
+    mapping = request.mapping or TableMapping()
     plan = (None if mapping.columns else research_plan(names)) or _by_name(names, mapping)
     found, steps = dict(plan.columns), plan.steps
     if mapping.label and request.labels:

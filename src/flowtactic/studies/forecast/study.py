@@ -8,11 +8,11 @@ import polars as pl
 from msgspec.structs import replace
 
 from flowtactic.errors import InputError
-from flowtactic.forecast.reading import read_timeline
 from flowtactic.forecast.settings import Group
-from flowtactic.forecast.timeline import in_end_order
+from flowtactic.forecast.timeline import in_end_order, read_timeline
 from flowtactic.models.arrays import Floats, Mask
 from flowtactic.progress import Progress, no_progress
+from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies.forecast import plan, published
 from flowtactic.studies.forecast.plan import Budget, Case
@@ -35,7 +35,7 @@ def run(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Study:
-    timeline, stats = read_timeline(inputs, labels=True, table=True, progress=progress)
+    timeline, stats = read_timeline(inputs, Request(labels=True, features=True), progress)
     timeline = timeline[: budget.flows]
     cases = plan.cases(seed, quick=budget == plan.QUICK)
     tables: list[pl.DataFrame] = []

@@ -9,16 +9,17 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.addresses import Network
+from flowtactic.engines.blocks import FEED
 from flowtactic.errors import InputError
 from flowtactic.models import boosted
 from flowtactic.models.classifier import Classifier
 from flowtactic.models.model import Model
 from flowtactic.progress import Progress
 from flowtactic.signals.direction import INBOUND
+from flowtactic.signals.flows import TIME
 from flowtactic.training import splits, trainer
 from flowtactic.training.evaluation import audit, scores
-from flowtactic.training.evaluation.delay import first_alert
-from flowtactic.training.evaluation.detector import Detector
+from flowtactic.training.evaluation.detector import Detector, first_alert
 from flowtactic.training.evaluation.outcome import Evaluator, Outcome
 from flowtactic.training.evaluation.result import Evaluation
 from flowtactic.training.examples import METADATA, examples
@@ -79,9 +80,9 @@ def of_recipe(
         trainer.warn_of_too_few(model)
         detector = Detector(model, home_net)
         if kind == "network":
-            detector = detector.of_input(number)
+            detector = detector.where(pl.col(FEED) == number)
         else:
-            detector = detector.since(later.flow_counts.select(pl.min("clock")).item())
+            detector = detector.where(TIME.ge(later.flow_counts["clock"].min()))
         tests.append(_test(later, detector, _tree(data, recipe)))
         fitted.append(data.fitting)
         held_out.append(examples(later, recipe.feature_names(flows), home_net, _AUDITED_ROWS))

@@ -6,8 +6,8 @@ import polars as pl
 
 from flowtactic.addresses import parse_networks
 from flowtactic.engines.analysis import measure
+from flowtactic.engines.blocks import Feed
 from flowtactic.engines.engine import LOCAL
-from flowtactic.engines.feeds import Feed
 from flowtactic.errors import FlowtacticError
 from flowtactic.models.classifier import feature_rows
 from flowtactic.models.features import signal_table
