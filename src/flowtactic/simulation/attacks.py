@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from flowtactic import attack
 from flowtactic.attack import Tactic
-from flowtactic.simulation.connections import Outcome, connections, spread, timers
+from flowtactic.simulation.connections import Outcome, connections, spread, spreads, timers
 
 _SERVICES = {
     21: "ftp",
@@ -74,17 +74,10 @@ def guessing(
     )
     if not succeeds:
         return failures
+    sizes = spreads(rng, 1, sent=(60_000, 0.5), received=(400_000, 0.5), duration=(1200, 0.4))
+    tactics = (attack.CREDENTIAL_ACCESS, attack.LATERAL_MOVEMENT)
     session = connections(
-        rng,
-        times[-1],
-        source,
-        target,
-        port,
-        service=service,
-        sent=spread(rng, 60_000, 0.5, 1),
-        received=spread(rng, 400_000, 0.5, 1),
-        duration=spread(rng, 1200, 0.4, 1),
-        tactics=(attack.CREDENTIAL_ACCESS, attack.LATERAL_MOVEMENT),
+        rng, times[-1], source, target, port, service=service, tactics=tactics, **sizes
     )
     return pl.concat([failures, session])
 
@@ -145,27 +138,18 @@ def remote_shell(
 
 
 def lateral_movement(
-    rng: Generator,
-    source: str,
-    targets: Sequence[str],
-    start: float,
-    *,
-    port: int = 445,
-    pace: float = 120.0,
+    rng: Generator, source: str, targets: Sequence[str], start: float, *, port: int = 445
 ) -> pl.DataFrame:
     target = np.repeat(np.arange(len(targets)), rng.integers(1, 4, len(targets)))
-    return connections(
-        rng,
-        start + pace * (target + rng.random(len(target))),
-        source,
+    times, hosts = (
+        start + 120 * (target + rng.random(len(target))),
         pl.Series(targets).gather(target),
-        port,
-        service=_SERVICES.get(port),
-        sent=spread(rng, 150_000, 0.7, len(target)),
-        received=spread(rng, 12_000, 0.7, len(target)),
-        duration=spread(rng, 20, 0.7, len(target)),
-        tactics=(attack.LATERAL_MOVEMENT,),
     )
+    sizes = spreads(
+        rng, len(times), sent=(150_000, 0.7), received=(12_000, 0.7), duration=(20, 0.7)
+    )
+    service, tactics = _SERVICES.get(port), (attack.LATERAL_MOVEMENT,)
+    return connections(rng, times, source, hosts, port, service=service, tactics=tactics, **sizes)
 
 
 def upload(

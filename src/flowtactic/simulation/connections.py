@@ -1,6 +1,7 @@
 """Rows that read as Zeek would have logged them, made an array at a time."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -115,10 +116,15 @@ def spread(rng: Generator, median: ArrayLike, sigma: float, count: int) -> Float
     return np.asarray(median, np.float64) * rng.lognormal(0, sigma, count)
 
 
+def spreads(rng: Generator, count: int, **columns: tuple[ArrayLike, float]) -> dict[str, Any]:
+    """Arguments for `connections`, each spread around its own median by its own sigma."""
+    return {name: spread(rng, *each, count) for name, each in columns.items()}
+
+
 def timers(
     rng: Generator, since: Floats, until: Floats, period: ArrayLike, jitter: float = 0.0
 ) -> tuple[NDArray[np.int64], Floats]:
-    """The ticks of multi_packet timers, as each tick's timer and its time."""
+    """The ticks of several timers, as each tick's timer and its time."""
     periods = np.broadcast_to(period, len(since))
     ticks = np.maximum((until - since) // periods, 0).astype(np.int64)
     timer = np.repeat(np.arange(len(since)), ticks)

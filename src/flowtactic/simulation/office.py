@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from flowtactic.simulation import network
-from flowtactic.simulation.connections import Floats, Outcome, connections, spread, timers
+from flowtactic.simulation.connections import Floats, Outcome, connections, spread, spreads, timers
 from flowtactic.simulation.network import DAY_SECONDS, Network
 
 _HOUR = 3600.0
@@ -132,29 +132,16 @@ class Office:
         for place, (share, period, port, sent, received) in enumerate(_AGENTS):
             users = np.arange(len(hosts))[-max(1, round(share * len(hosts))) :]
             user, times = timers(rng, self.arrives[users], self.leaves[users], period, 0.005)
-            yield connections(
-                rng,
-                times,
-                hosts.gather(users[user]),
-                self.network.sites[-1 - place],
-                port,
-                service="ssl" if port == 443 else "http",
-                sent=spread(rng, sent, 0.02, len(times)),
-                received=spread(rng, received, 0.02, len(times)),
-                duration=spread(rng, 0.4, 0.4, len(times)),
+            source, target = hosts.gather(users[user]), self.network.sites[-1 - place]
+            service = "ssl" if port == 443 else "http"
+            sizes = spreads(
+                rng, len(times), sent=(sent, 0.02), received=(received, 0.02), duration=(0.4, 0.4)
             )
+            yield connections(rng, times, source, target, port, service=service, **sizes)
         # Push notifications keep one connection open all day.
-        yield connections(
-            rng,
-            self.arrives + 40,
-            hosts,
-            self.network.sites[-10],
-            5228,
-            service="ssl",
-            sent=spread(rng, 9000, 0.4, len(hosts)),
-            received=spread(rng, 30_000, 0.6, len(hosts)),
-            duration=self.leaves - self.arrives - 40,
-        )
+        sizes = spreads(rng, len(hosts), sent=(9000, 0.4), received=(30_000, 0.6))
+        sizes["duration"], target = self.leaves - self.arrives - 40, self.network.sites[-10]
+        yield connections(rng, self.arrives + 40, hosts, target, 5228, service="ssl", **sizes)
 
     def _shares(self) -> Iterator[pl.DataFrame]:
         rng, hosts = self.rng, self.network.workstations
@@ -165,29 +152,18 @@ class Office:
             (network.MAIL_SERVER, 993, "ssl", 15, 2500, 30_000),
         ):
             host = rng.integers(len(hosts), size=each * len(hosts))
+            times = self._at_work(host)
+            sizes = spreads(
+                rng, len(host), sent=(sent, 0.8), received=(received, 1.2), duration=(3, 1.5)
+            )
             yield connections(
-                rng,
-                self._at_work(host),
-                hosts.gather(host),
-                target,
-                port,
-                service=service,
-                sent=spread(rng, sent, 0.8, len(host)),
-                received=spread(rng, received, 1.2, len(host)),
-                duration=spread(rng, 3, 1.5, len(host)),
+                rng, times, hosts.gather(host), target, port, service=service, **sizes
             )
         # The servers are backed up at night.
         servers = pl.Series([each for each in network.SERVERS if each != network.BACKUP])
-        yield connections(
-            rng,
-            self.midnight + _HOUR * rng.uniform(1, 3, len(servers)),
-            servers,
-            network.BACKUP,
-            873,
-            sent=spread(rng, 2e9, 0.4, len(servers)),
-            received=spread(rng, 2e6, 0.4, len(servers)),
-            duration=spread(rng, 900, 0.4, len(servers)),
-        )
+        times = self.midnight + _HOUR * rng.uniform(1, 3, len(servers))
+        sizes = spreads(rng, len(times), sent=(2e9, 0.4), received=(2e6, 0.4), duration=(900, 0.4))
+        yield connections(rng, times, servers, network.BACKUP, 873, **sizes)
 
     def _monitoring(self) -> Iterator[pl.DataFrame]:
         monitored = pl.Series(network.SERVERS)

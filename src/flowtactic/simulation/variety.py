@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from flowtactic import attack
 from flowtactic.simulation import attacks
-from flowtactic.simulation.connections import Outcome, connections, spread, timers
+from flowtactic.simulation.connections import Outcome, connections, spread, spreads, timers
 from flowtactic.simulation.network import DAY_SECONDS, strangers
 
 _COMMON_PORTS = [21, 22, 23, 25, 53, 80, 110, 135, 139, 143, 443, 445, 993]
@@ -28,24 +28,17 @@ def random_attacks(rng: Generator, hosts: Sequence[str], midnight: float) -> Ite
     """One of each kind, from IPv4 home hosts, within the day."""
 
     def ends_and_start() -> tuple[str, str, float]:
-        return (
-            str(rng.choice(hosts)),
-            strangers(rng, 1)[0],
-            midnight + 0.7 * DAY_SECONDS * rng.random(),
-        )
+        host, stranger = str(rng.choice(hosts)), strangers(rng, 1)[0]
+        return host, stranger, midnight + 0.7 * DAY_SECONDS * rng.random()
 
     def high_port() -> int:
         return int(rng.integers(1025, 65000))
 
     source, _, start = ends_and_start()
     ports = rng.permutation(1100)[: int(_log_uniform(rng, 20, 300))].tolist()
+    neighbour = _same_subnet(rng, source, 1)
     yield attacks.scan(
-        rng,
-        source,
-        _same_subnet(rng, source, 1),
-        start,
-        ports=ports,
-        pace=_log_uniform(rng, 0.002, 60),
+        rng, source, neighbour, start, ports=ports, pace=_log_uniform(rng, 0.002, 60)
     )
     source, _, start = ends_and_start()
     few = rng.choice(_COMMON_PORTS, rng.integers(1, 4), replace=False).tolist()
@@ -98,18 +91,10 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
     # File sharing: one host, many peers on any port, and most of them gone.
     for proto in ("tcp", "udp"):
         times, _, peers = some(300)
-        yield connections(
-            rng,
-            times,
-            hosts[0],
-            peers,
-            rng.choice([6881, 51413, *rng.integers(1025, 65000, 200)], 300),
-            proto=proto,
-            sent=spread(rng, 400, 2.5, 300),
-            received=spread(rng, 900, 3, 300),
-            duration=spread(rng, 10, 2, 300),
-            outcome=rng.choice([Outcome.COMPLETE, Outcome.SILENT, Outcome.REFUSED], 300),
-        )
+        ports = rng.choice([6881, 51413, *rng.integers(1025, 65000, 200)], 300)
+        sizes = spreads(rng, 300, sent=(400, 2.5), received=(900, 3), duration=(10, 2))
+        ends = rng.choice([Outcome.COMPLETE, Outcome.SILENT, Outcome.REFUSED], 300)
+        yield connections(rng, times, hosts[0], peers, ports, proto=proto, outcome=ends, **sizes)
     # Timers of every period: updaters, sync clients, keep-alives and a server that is gone.
     for outcome in (*[Outcome.COMPLETE] * 6, Outcome.MIDSTREAM, Outcome.MIDSTREAM, Outcome.SILENT):
         since, sources, targets = some(3)
@@ -137,16 +122,9 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
         (rng.integers(1025, 65000, 12), "udp", None, 5e6, 6e6, 1200),
         (rng.integers(1025, 65000, 12), "tcp", "ssl", 3e3, 3e4, 10),
     ):
-        yield connections(
-            rng,
-            *some(12),
-            port,
-            proto=proto,
-            service=service,
-            sent=spread(rng, sent, 1, 12),
-            received=spread(rng, received, 1, 12),
-            duration=spread(rng, duration, 0.8, 12),
-        )
+        times, sources, targets = some(12)
+        sizes = spreads(rng, 12, sent=(sent, 1), received=(received, 1), duration=(duration, 0.8))
+        yield connections(rng, times, sources, targets, port, proto=proto, service=service, **sizes)
     yield from _service_traffic(rng, pool, midnight)
     # Inside hosts that are switched off, and a colleague's machine.
     for port, outcome in (
@@ -156,17 +134,9 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
         (3389, Outcome.COMPLETE),
     ):
         times, sources, _ = some(8)
-        yield connections(
-            rng,
-            times,
-            sources,
-            pl.Series(_same_subnet(rng, hosts[0], 8)),
-            port,
-            sent=spread(rng, 5e4, 1.5, 8),
-            received=spread(rng, 3e5, 1.5, 8),
-            duration=spread(rng, 300, 1.5, 8),
-            outcome=outcome,
-        )
+        targets = pl.Series(_same_subnet(rng, hosts[0], 8))
+        sizes = spreads(rng, 8, sent=(5e4, 1.5), received=(3e5, 1.5), duration=(300, 1.5))
+        yield connections(rng, times, sources, targets, port, outcome=outcome, **sizes)
 
 
 def _service_traffic(rng: Generator, hosts: pl.Series, midnight: float) -> Iterator[pl.DataFrame]:

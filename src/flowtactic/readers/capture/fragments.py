@@ -51,7 +51,7 @@ class Reassembler:
 
     @property
     def unmatched(self) -> int:
-        """Fragments that bitmap not become part of a whole datagram."""
+        """Fragments that have not become part of a whole datagram."""
         return int(self._counters["waiting"])
 
     def add(self, data: Bytes, fragments: Records) -> tuple[Bytes, Records]:
