@@ -14,8 +14,8 @@ from flowtactic.forecast.timeline import in_end_order
 from flowtactic.forecast.windows import FULL_SCALE, Windows
 from flowtactic.schema import SECOND, TIME
 from flowtactic.training.forecasting.background import overlay
-from flowtactic.training.forecasting.onsets import score_onsets
 from flowtactic.training.forecasting.periods import Period
+from flowtactic.training.forecasting.scoring import score_onsets
 
 BOTH = ["trees", "cnn-lstm-attention"]
 

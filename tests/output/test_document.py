@@ -14,7 +14,7 @@ from rich.console import Console
 
 from flowtactic.output import document_text
 from flowtactic.output.document import Document, Figure, Listing, Section, Table
-from flowtactic.output.html.document import render
+from flowtactic.output.html.page import render
 
 MARKUP = '</script><img src=x onerror=alert(1)><a href="x">&amp;[red]{{ 7 * 7 }}<!--'
 

@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 from statsmodels.tsa.arima.model import ARIMA
 
 from flowtactic import arima
-from flowtactic.output.html.document import render
-from flowtactic.studies.hybrid import bands, rows, study
+from flowtactic.output.html.page import render
+from flowtactic.studies.hybrid import filters, rows, study
 from flowtactic.studies.hybrid.diagnostics import diagnose
 from flowtactic.studies.hybrid.filters import ALTERNATIVES
 from flowtactic.studies.hybrid.minutes import forecast_minutes
@@ -169,10 +169,12 @@ def test_both_forecasts_agree_with_statsmodels():
     params = [*([] if fit.order[1] else [fit.mean]), *fit.ar, *fit.ma, fit.variance]
     once = ARIMA(series[train], order=fit.order).filter(params).forecast(300)
     stepwise = ARIMA(series, order=fit.order).filter(params).predict(700)
-    band = bands.forecast_once(fit, series, train)
+    band = filters.forecast_once(fit, series, train)
     assert band.forecast == pytest.approx(once, abs=0.01)
     assert band.mae == pytest.approx(np.abs(series[700:] - once).mean(), abs=0.01)
-    assert bands.forecast_stepwise(fit, series, train).forecast == pytest.approx(stepwise, abs=0.01)
+    assert filters.forecast_stepwise(fit, series, train).forecast == pytest.approx(
+        stepwise, abs=0.01
+    )
 
 
 def test_noise_is_stationary_and_a_random_walk_is_not():

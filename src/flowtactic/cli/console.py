@@ -22,7 +22,7 @@ def say(text: str) -> None:
 def present(document: "Document", report: Path | None = None, *, show: bool = True) -> None:
     """Write the document as a page, if a `report` is named, and print it."""
     if report:
-        from flowtactic.output.html.document import render
+        from flowtactic.output.html.page import render
 
         write_file(report, Output.REPORT, render(document).encode())
     if show:

@@ -78,11 +78,10 @@ def forecast(
 ) -> None:
     """Forecast whether an attack comes next, on labelled flows with times."""
     extras.require("deep", "The forecast study")
-    from flowtactic.studies.forecast import plan
-    from flowtactic.studies.forecast.study import run
+    from flowtactic.studies.forecast import plan, study
 
     budget = _effort(quick, paper_effort, plan.STANDARD, plan.QUICK, plan.PAPER)
-    run_study(partial(run, inputs, budget=budget, seed=seed), inputs, out)
+    run_study(partial(study.run, inputs, budget, seed), inputs, out)
 
 
 @app.command()
@@ -99,12 +98,10 @@ def resampling(
 ) -> None:
     """SMOTE and undersampling for a rare tactic, on flows labelled with tactics."""
     extras.require("lab", "The resampling study")
-    from flowtactic.studies.resampling import runs
-    from flowtactic.studies.resampling.study import run
+    from flowtactic.studies.resampling import runs, study
 
     effort = _effort(quick, paper_effort, runs.STANDARD, runs.QUICK, runs.PAPER)
-    work = partial(run, inputs, tactics=tactic or (), effort=effort, seed=seed, folder=out)
-    run_study(work, inputs, out)
+    run_study(partial(study.run, inputs, tactic or (), effort, seed, out), inputs, out)
 
 
 @app.command()
@@ -118,11 +115,10 @@ def preprocessing(
     """Five learners bare, with preprocessing, and tuned, on labelled tables."""
     for extra in ("lab", "deep"):
         extras.require(extra, "The preprocessing study")
-    from flowtactic.studies.preprocessing import scenarios
-    from flowtactic.studies.preprocessing.study import run
+    from flowtactic.studies.preprocessing import scenarios, study
 
     effort = _effort(quick, paper_effort, scenarios.STANDARD, scenarios.QUICK, scenarios.PAPER)
-    run_study(partial(run, inputs, effort=effort, seed=seed, folder=out), inputs, out)
+    run_study(partial(study.run, inputs, effort, seed, out), inputs, out)
 
 
 @app.command()
@@ -152,5 +148,5 @@ def ensemble(
         extras.require(extra, "The ensemble study")
     from flowtactic.studies.ensemble.study import run
 
-    work = partial(run, inputs, benign=benign, malicious=malicious, quick=quick, seed=seed)
-    run_study(partial(work, folder=out), everything, out)
+    given = {"benign": benign, "malicious": malicious}
+    run_study(partial(run, inputs, given, quick, seed, out), everything, out)

@@ -13,6 +13,7 @@ from flowtactic import extras
 from flowtactic.models.archive import Parts
 from flowtactic.models.arrays import Floats, Indices, Mask, Matrix
 
+NETWORKS = ("dense", "cnn", "rnn")
 # For each learner's name: the module whose `load` opens its parts, and the extra that it needs.
 LOADERS = {
     "xgboost": ("boosted", None),
@@ -20,7 +21,7 @@ LOADERS = {
         ("tree", "forest", "adaboost", "naive-bayes", "qda", "isolation-forest", "mixture"),
         ("learners.scikit", "lab"),
     ),
-    **dict.fromkeys(("dense", "cnn", "rnn"), ("learners.network", "deep")),
+    **dict.fromkeys(NETWORKS, ("learners.network", "deep")),
     "preprocessed": ("learners.preprocessed", None),
     "ensemble": ("learners.ensemble", None),
 }

@@ -22,6 +22,11 @@ class Table:
         return [kind.is_numeric() or kind == pl.Null for kind in self.rows.dtypes]
 
 
+def headed(columns: Mapping[str, str]) -> list[pl.Expr]:
+    """Columns under their headings."""
+    return [pl.col(name).alias(heading) for name, heading in columns.items()]
+
+
 def _cell(value: object) -> str:
     match value:
         case None:

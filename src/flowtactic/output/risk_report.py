@@ -3,7 +3,7 @@
 import polars as pl
 
 from flowtactic.forecast.prediction import Prediction
-from flowtactic.output.document import Document, Figure, Section, Table, axis, line
+from flowtactic.output.document import Document, Figure, Section, Table, axis, headed, line
 
 _TABLE_ROWS, _PLOT_POINTS = 30, 3000
 _STEPS = (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400)
@@ -25,13 +25,13 @@ def describe_risk(prediction: Prediction, every: int | None = None) -> Document:
         for each in prediction.warnings()
     ]
     time = pl.col("time").dt.to_string("%Y-%m-%d %H:%M:%S")
-    table = shown.select(
-        time.alias("From (UTC)"),
-        pl.col("flows").alias("Flows"),
-        pl.col("mean_risk").alias("Mean"),
-        pl.col("risk").alias("Highest"),
-        pl.col("orig_h").alias("After a flow from"),
-    )
+    columns = {
+        "flows": "Flows",
+        "mean_risk": "Mean",
+        "risk": "Highest",
+        "orig_h": "After a flow from",
+    }
+    table = shown.select(time.alias("From (UTC)"), *headed(columns))
     x, level = plotted.select(time).to_series(), model.manifest.warning_level
     traces = [
         line("Highest", x, plotted["risk"]),

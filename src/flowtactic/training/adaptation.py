@@ -12,7 +12,6 @@ from flowtactic.config.settings import Config
 from flowtactic.engines.analysis import analyse
 from flowtactic.engines.blocks import Blocks
 from flowtactic.errors import InputError
-from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.scoring import is_hostile
 from flowtactic.models.archive import Source
 from flowtactic.models.features import signal_table
@@ -33,9 +32,6 @@ class BenignTraffic:
     name: str
     blocks: Blocks
     home_net: Sequence[Network]
-    left_out: list[Incident]
-    # Leads and suppressed incidents, which are now taken for routine.
-    accepted: list[Incident]
 
 
 def remove_attacks(
@@ -72,8 +68,7 @@ def remove_attacks(
             log.log(level, "%s: %s (%s)", heading, words.printable(incident.title), incident.id)
     if any(each.is_alert for each in attacks):
         log.info("If one of these is your own doing, `flowtactic suppress` it and pass --config.")
-    home_net = found.traffic.home_net
-    return BenignTraffic(name, blocks.changed(without_attacks), home_net, attacks, leads)
+    return BenignTraffic(name, blocks.changed(without_attacks), found.traffic.home_net)
 
 
 def _labelled_attacks(block: pl.DataFrame) -> pl.Series:
@@ -87,12 +82,8 @@ def adapt(model: Model, benign: BenignTraffic, budget: float) -> Model:
     flows = sum(benign.blocks.map(len))
     if not flows:
         raise InputError(f"every flow of {benign.name} is part of an attack; nothing was learned")
-    traffic = describe(
-        add_up(benign.blocks.summaries()),
-        benign.home_net,
-        arima=model.manifest.arima != "off",
-        whole=True,
-    )
+    totals, arima = add_up(benign.blocks.summaries()), model.manifest.arima != "off"
+    traffic = describe(totals, benign.home_net, arima=arima, whole=True)
     model = model.with_manifest(home_net=tuple(map(str, benign.home_net)))
     if not model.per_flow and model.manifest.general:
         model = _within_budget(model, traffic.channels, budget)

@@ -3,7 +3,8 @@
 import io
 import sqlite3
 import threading
-from collections.abc import Iterator, MutableMapping
+from collections import UserDict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -166,38 +167,29 @@ class State:
         return dict(self._query("SELECT sink, count(*) FROM outbox GROUP BY sink"))
 
 
-class Store(MutableMapping[str, Value]):
+class Store(UserDict[str, Value]):
     """A dictionary that is part of the state. Keys are in the order in which they were last set."""
 
     def __init__(self, state: State, name: str, kind: type[Value]) -> None:
         self._state, self._name = state, name
         stored = state._query("SELECT key, value FROM records WHERE shelf = ? ORDER BY rowid", name)
         try:
-            self._items = {
+            self.data = {
                 key.decode(errors="surrogateescape"): msgspec.json.decode(value, type=kind)
                 for key, value in stored
             }
         except msgspec.DecodeError as error:
             raise state.damaged(error) from error
 
-    def __getitem__(self, key: str) -> Value:
-        return self._items[key]
-
     def __setitem__(self, key: str, value: Value) -> None:
-        self._items.pop(key, None)
-        self._items[key] = value
+        self.data.pop(key, None)
+        self.data[key] = value
         text = msgspec.json.encode(value)
         self._state._defer("REPLACE INTO records VALUES (?, ?, ?)", *self._place(key), text)
 
     def __delitem__(self, key: str) -> None:
-        del self._items[key]
+        del self.data[key]
         self._state._defer("DELETE FROM records WHERE shelf = ? AND key = ?", *self._place(key))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._items)
-
-    def __len__(self) -> int:
-        return len(self._items)
 
     def _place(self, key: str) -> tuple[str, bytes]:
         # A file's name need not be UTF-8.

@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from flowtactic import words
+from flowtactic.output.document import Document, Figure
 from flowtactic.output.html.plots import plot_json
 
 
@@ -71,4 +72,12 @@ def render_page(
         scripts=[Markup(each) for each in code],
         styles=[Markup(_asset(name)) for name in ("page.css", *styles)],
         **context,
+    )
+
+
+def render(document: Document) -> str:
+    blocks = (block for section in document.sections for block in section.blocks)
+    plots = any(isinstance(block, Figure) for block in blocks)
+    return render_page(
+        "document.html", title=document.title, plots=plots, sections=document.sections
     )

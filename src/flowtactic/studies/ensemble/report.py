@@ -8,7 +8,7 @@ from flowtactic.output.document import Document, Section, Table, bar_plot
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.ensemble.splits import VALUES
 from flowtactic.studies.ensemble.voting import NORMALISED, PRINTED, Split
-from flowtactic.studies.reporting import LAB_CAVEAT, assemble, provenance
+from flowtactic.studies.results import LAB_CAVEAT, assemble, provenance
 from flowtactic.studies.samples import PUBLISHED, SOUND
 from flowtactic.training.methods.catalogue import TITLES
 
@@ -38,12 +38,7 @@ _BOTH = (
 
 
 def document(
-    results: pl.DataFrame,
-    splits: Sequence[Split],
-    stats: IngestStats,
-    *,
-    by_file: bool,
-    quick: bool,
+    results: pl.DataFrame, splits: Sequence[Split], stats: IngestStats, by_file: bool, quick: bool
 ) -> Document:
     sizes = pl.DataFrame(
         {"Protocol": split.protocol}

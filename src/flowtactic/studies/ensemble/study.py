@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from flowtactic import words
 from flowtactic.errors import InputError
-from flowtactic.files import StrPath
-from flowtactic.progress import Progress, no_progress
+from flowtactic.progress import Progress
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies import samples
 from flowtactic.studies.ensemble import report, splits, voting
@@ -18,6 +18,9 @@ from flowtactic.studies.results import Study
 from flowtactic.training.labelled import lies_in
 
 log = logging.getLogger(__name__)
+
+# The inputs that were given as "benign", and as "malicious".
+Classes = dict[str, list[str]]
 
 _QUICK_ROWS, _QUICK_FLOWS_A_FILE = 4_000, 300
 _CLASSES = ("benign", "malicious")
@@ -36,19 +39,11 @@ _PAPER = {
 
 
 def run(
-    inputs: Sequence[StrPath] = (),
-    *,
-    benign: Sequence[StrPath] = (),
-    malicious: Sequence[StrPath] = (),
-    quick: bool = False,
-    seed: int = 0,
-    folder: Path | None = None,
-    progress: Progress = no_progress,
+    inputs: Sequence[str], given: Classes, quick: bool, seed: int, folder: Path, progress: Progress
 ) -> Study:
-    rows, stats = samples.read([*inputs, *benign, *malicious], progress)
-    by_file = bool(benign or malicious) or not rows["label"].count()
+    rows, stats = samples.read(list(chain(inputs, *given.values())), progress)
+    by_file = any(given.values()) or not rows["label"].count()
     if by_file:
-        given = dict(zip(_CLASSES, (benign, malicious), strict=True))
         rows = _label_files(rows, stats, inputs, given)
     rows = rows.drop_nulls("label")
     # The method reads no addresses or ports.
@@ -68,14 +63,11 @@ def run(
     jobs = [Job(voting.run, (split, seed), len(split.training) + 5_000) for split in found]
     paper = pl.col("model").replace_strict(_PAPER, default=None)
     results = run_jobs(jobs, folder, progress).with_columns(paper_accuracy=paper)
-    return Study(results, report.document(results, found, stats, by_file=by_file, quick=quick))
+    return Study(results, report.document(results, found, stats, by_file, quick))
 
 
 def _label_files(
-    rows: pl.DataFrame,
-    stats: IngestStats,
-    inputs: Sequence[StrPath],
-    given: dict[str, Sequence[StrPath]],
+    rows: pl.DataFrame, stats: IngestStats, inputs: Sequence[str], given: Classes
 ) -> pl.DataFrame:
     """A file takes the class that it was given under, or else that of its nearest such folder."""
     labels = {}

@@ -1,7 +1,5 @@
 """The published protocol: start-time order, scaling on all rows, and folds of shuffled windows."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
@@ -11,21 +9,20 @@ from flowtactic.forecast import features, learners
 from flowtactic.forecast.settings import Group, Learner, Settings
 from flowtactic.forecast.timeline import START, is_attack
 from flowtactic.forecast.windows import FULL_SCALE, Examples, Quantised
-from flowtactic.models.arrays import Floats, Indices, Mask
+from flowtactic.models.arrays import Indices
 from flowtactic.progress import no_progress
 from flowtactic.studies.forecast.plan import FOLDS, Budget
 from flowtactic.training.forecasting.periods import Period
+from flowtactic.training.forecasting.report import Curve
 from flowtactic.training.forecasting.scoring import measures
 
 # The paper stops early, and does not say on which rows. These come out of the training folds.
 _STOPPING_SHARE = 0.125
 
 
-class Outcome(NamedTuple):
-    # The means over the folds that were run.
-    measures: dict[str, float | None]
-    # The truth and the risk of those folds' test windows.
-    curve: tuple[Mask, Floats]
+# Examples, with the place of each window's last flow, which decides its fold.
+_Side = tuple[Examples, Indices]
+Outcome = tuple[dict[str, float | None], Curve]
 
 
 def in_start_order(timeline: pl.DataFrame) -> pl.DataFrame:
@@ -62,13 +59,9 @@ def _matrix(flows: pl.DataFrame, settings: Settings, past_labels: bool) -> Quant
 
 
 def _cross_validate(
-    training_side: tuple[Examples, Indices],
-    test_side: tuple[Examples, Indices],
-    flows: int,
-    settings: Settings,
-    budget: Budget,
+    training_side: _Side, test_side: _Side, flows: int, settings: Settings, budget: Budget
 ) -> Outcome:
-    """Examples come with the place of each window's last flow, which decides its fold."""
+    """The measures are means over the folds that were run."""
     rng = np.random.default_rng(settings.seed)
     fold_of, stops = rng.permutation(flows) % FOLDS, rng.random(flows) < _STOPPING_SHARE
     (trained, trained_at), (tested, tested_at) = training_side, test_side
@@ -85,4 +78,4 @@ def _cross_validate(
     truth, risk = map(np.concatenate, zip(*folds, strict=True))
     each = pl.DataFrame(measures(truth, risk, risk >= 0.5) for truth, risk in folds)
     means = each.cast(pl.Float64).mean().row(0, named=True)
-    return Outcome({"windows": len(truth), **means}, (truth, risk))
+    return {"windows": len(truth), **means}, (truth, risk)

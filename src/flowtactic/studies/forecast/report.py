@@ -7,15 +7,14 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.forecast.settings import Learner
-from flowtactic.models.arrays import Floats, Mask
-from flowtactic.output.document import Document, Figure, Section, Table
+from flowtactic.output.document import Document, Figure, Section, Table, headed
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.forecast import plan
 from flowtactic.studies.forecast.plan import Budget
-from flowtactic.training.forecasting.report import ONSET_COLUMNS, PR_AUC, headed, roc_figure
+from flowtactic.training.forecasting.report import ONSET_COLUMNS, PR_AUC, Curve, roc_figure
 from flowtactic.training.forecasting.scoring import BASELINES
 
-Curves = Mapping[tuple[str, str], tuple[Mask, Floats]]
+Curves = Mapping[tuple[str, str], Curve]
 
 _SOUND = pl.col("protocol") == "sound"
 _TREES = pl.col("forecaster") == Learner.TREES.value

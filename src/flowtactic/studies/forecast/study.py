@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from flowtactic.errors import InputError
 from flowtactic.forecast.settings import Group
 from flowtactic.forecast.timeline import in_end_order, read_timeline
-from flowtactic.models.arrays import Floats, Mask
-from flowtactic.progress import Progress, no_progress
+from flowtactic.progress import Progress
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies.forecast import plan, published
@@ -19,22 +18,17 @@ from flowtactic.studies.forecast.plan import Budget, Case
 from flowtactic.studies.forecast.report import describe
 from flowtactic.studies.results import Study
 from flowtactic.training.forecasting import scoring
+from flowtactic.training.forecasting.report import Curve
 from flowtactic.training.forecasting.trainer import train
 
 log = logging.getLogger(__name__)
 
 
-# A case, its scores, and the truth and the risk of its test windows.
-_Result = tuple[Case, pl.DataFrame, tuple[Mask, Floats]]
+# A case, with its scores.
+_Result = tuple[Case, pl.DataFrame, Curve]
 
 
-def run(
-    inputs: Inputs,
-    *,
-    budget: Budget = plan.STANDARD,
-    seed: int = 0,
-    progress: Progress = no_progress,
-) -> Study:
+def run(inputs: Inputs, budget: Budget, seed: int, progress: Progress) -> Study:
     timeline, stats = read_timeline(inputs, Request(labels=True, features=True), progress)
     timeline = timeline[: budget.flows]
     cases = plan.cases(seed, quick=budget == plan.QUICK)
@@ -68,9 +62,9 @@ def _columns_of(case: Case, protocol: str) -> list[pl.Expr]:
     ]
 
 
-def _same_flow(reference: Case, outcome: published.Outcome) -> _Result:
+def _same_flow(reference: Case, measures: dict[str, float | None], curve: Curve) -> _Result:
     case = Case("classifier", plan.SAME_FLOW, reference.settings, plan.SAME_FLOW_F1)
-    return case, scoring.as_table([{"forecaster": case.name, **outcome.measures}]), outcome.curve
+    return case, scoring.as_table([{"forecaster": case.name, **measures}]), curve
 
 
 def _sound(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Result]:
@@ -91,7 +85,7 @@ def _sound(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Resu
         known, (risk, yes) = test.labelled, training.classified
         truth, risk, yes = test.attack[known], risk[known], yes[known]
         measures = {"windows": len(truth), **scoring.measures(truth, risk, yes)}
-        yield _same_flow(case, published.Outcome(measures, (truth, risk)))
+        yield _same_flow(case, measures, (truth, risk))
 
 
 def _published(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_Result]:
@@ -101,4 +95,4 @@ def _published(timeline: pl.DataFrame, case: Case, budget: Budget) -> Iterator[_
     measures, curve = published.forecast(flows, case.settings, budget, past_labels=past_labels)
     yield case, scoring.as_table([{"forecaster": str(case.settings.learner), **measures}]), curve
     if case.sweep == "reference":
-        yield _same_flow(case, published.classify(flows, case.settings, budget))
+        yield _same_flow(case, *published.classify(flows, case.settings, budget))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from flowtactic import arima
-from flowtactic.studies.hybrid.bands import Band
 from flowtactic.studies.hybrid.diagnostics import Diagnosis, diagnose
+from flowtactic.studies.hybrid.filters import Band
 from flowtactic.studies.hybrid.partition import PUBLISHED, SOUND
 from flowtactic.studies.hybrid.rows import BENIGN, IN_TRAINING, RECORDING, series_of
 

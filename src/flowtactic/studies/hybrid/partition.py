@@ -8,10 +8,15 @@ import polars as pl
 
 from flowtactic import arima
 from flowtactic.models.arrays import Floats, Mask
-from flowtactic.studies.hybrid import bands
-from flowtactic.studies.hybrid.bands import Band, Forecaster
 from flowtactic.studies.hybrid.diagnostics import Diagnosis, diagnose
-from flowtactic.studies.hybrid.filters import ALTERNATIVES, Filter
+from flowtactic.studies.hybrid.filters import (
+    ALTERNATIVES,
+    Band,
+    Filter,
+    Forecaster,
+    forecast_once,
+    forecast_stepwise,
+)
 from flowtactic.studies.hybrid.rows import BENIGN, FEATURES, series_of
 from flowtactic.studies.hybrid.trees import TreeFitter
 from flowtactic.studies.samples import carries
@@ -28,8 +33,8 @@ class Protocol:
     others: Mapping[str, Filter]
 
 
-PUBLISHED = Protocol("published", bands.forecast_once, ("all", "benign"), {})
-SOUND = Protocol("sound", bands.forecast_stepwise, ("all",), ALTERNATIVES)
+PUBLISHED = Protocol("published", forecast_once, ("all", "benign"), {})
+SOUND = Protocol("sound", forecast_stepwise, ("all",), ALTERNATIVES)
 
 
 @dataclass(frozen=True)

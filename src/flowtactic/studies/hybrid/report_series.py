@@ -1,18 +1,22 @@
-"""The report's sections on the series and their ARIMA models."""
+"""The report's sections and figures on the series and their ARIMA models."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from flowtactic.arima import Fit
-from flowtactic.output.document import Section, Table
-from flowtactic.studies.hybrid import plots
+from flowtactic.models.arrays import Mask
+from flowtactic.output.document import Figure, Section, Table, axis, line
 from flowtactic.studies.hybrid.diagnostics import MOST_POINTS, Diagnosis
+from flowtactic.studies.hybrid.filters import Band
 from flowtactic.studies.hybrid.minutes import LEAST_MINUTES, Recording
 from flowtactic.studies.hybrid.partition import Outcome
 from flowtactic.training.metrics import Counts
 
 _PLOTTED_RECORDINGS = 3
+_PLOTTED_POINTS = 1000
 
 
 def _model(diagnosis: Diagnosis, fit: Fit) -> dict[str, object]:
@@ -36,7 +40,7 @@ def models(outcomes: Mapping[str, Outcome]) -> Section:
     # One of each protocol: the partitions are alike.
     first, *_, last = outcomes
     figures = [
-        plots.autocorrelation_plot(outcomes[name].diagnosis, f"{name}: training rows")
+        _autocorrelation_plot(outcomes[name].diagnosis, f"{name}: training rows")
         for name in (first, last)
     ]
     about = (
@@ -52,7 +56,7 @@ def models(outcomes: Mapping[str, Outcome]) -> Section:
 
 def forecasts(outcomes: Mapping[str, Outcome]) -> Section:
     figures = [
-        plots.forecast_plot(
+        _forecast_plot(
             each.band,
             ~each.benign,
             pl.int_range(len(each.benign), eager=True).alias("Test row"),
@@ -105,7 +109,7 @@ def arima_alone(recordings: Sequence[Recording]) -> Section:
     ]
     busiest = sorted(recordings, key=lambda each: -each.minutes["flows"].sum())
     figures = [
-        plots.forecast_plot(
+        _forecast_plot(
             band,
             each.test["attack"].to_numpy(),
             each.test["ts"].alias("Minute (UTC)"),
@@ -120,3 +124,42 @@ def arima_alone(recordings: Sequence[Recording]) -> Section:
         Table(flagged, "Minutes flagged"),
     ]
     return Section(heading, [about, *tables, *figures], detail=True)
+
+
+def _forecast_plot(band: Band, attack: Mask, x: pl.Series, caption: str) -> Figure:
+    """The test values over the forecast and its band. The axis takes the name of `x`."""
+    step = -(-len(x) // _PLOTTED_POINTS)
+    x, attack = x.gather_every(step), attack[::step]
+    actual, forecast = band.actual[::step].round(3), band.forecast[::step]
+    low, high = (forecast - band.mae).round(3), (forecast + band.mae).round(3)
+    edge = {"x": x, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
+    traces: list[dict[str, Any]] = [
+        edge | {"y": low, "showlegend": False},
+        edge | {"y": high, "name": "Forecast ± MAE", "fill": "tonexty", "fillcolor": "var(--band)"},
+        line("Forecast", x, forecast.round(3)) | {"line": {"width": 1, "color": "var(--series-1)"}},
+    ]
+    kinds = (("No attack", ~attack, "circle", 8), ("Attack", attack, "diamond", 2))
+    for name, chosen, symbol, colour in kinds:
+        marker = {"size": 4, "symbol": symbol, "color": f"var(--series-{colour})"}
+        traces.append(line(name, x.filter(chosen), actual[chosen], "markers") | {"marker": marker})
+    layout = {
+        "xaxis": axis(x.name),
+        "yaxis": axis("log(1 + orig_bytes)"),
+        "legend": {"traceorder": "normal"},
+    }
+    thinned = f" One point in {step:,} is drawn." if step > 1 else ""
+    return Figure(traces, layout, f"{caption}.{thinned}")
+
+
+def _autocorrelation_plot(diagnosis: Diagnosis, caption: str) -> Figure:
+    lags = np.arange(1, len(diagnosis.autocorrelations) + 1)
+    bars = {"type": "bar", "x": lags, "y": diagnosis.autocorrelations.round(4), "name": "ACF"}
+    span = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "line": {"width": 0}}
+    band = span | {"y0": -diagnosis.bound, "y1": diagnosis.bound, "fillcolor": "var(--band)"}
+    layout = {
+        "height": 240,
+        "xaxis": axis("Lag"),
+        "yaxis": axis("Autocorrelation"),
+        "shapes": [band],
+    }
+    return Figure([bars], layout, f"{caption}. The band is ±1.96/√n.")

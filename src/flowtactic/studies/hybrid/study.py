@@ -14,12 +14,11 @@ from flowtactic.readers.load import load
 from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Inputs
 from flowtactic.readers.stats import IngestStats
-from flowtactic.studies.hybrid import report_rows, report_scores, report_series, rows, trees
+from flowtactic.studies.hybrid import report, report_series, rows, trees
 from flowtactic.studies.hybrid.minutes import forecast_minutes
 from flowtactic.studies.hybrid.partition import PUBLISHED, SOUND, run_partition
 from flowtactic.studies.hybrid.scores import score
-from flowtactic.studies.reporting import assemble
-from flowtactic.studies.results import Study
+from flowtactic.studies.results import Study, assemble
 from flowtactic.studies.samples import carries
 
 if TYPE_CHECKING:
@@ -66,14 +65,14 @@ def run(
 
     results = score(list(outcomes.values()))
     sections = [
-        report_rows.rows_used(stats, labelled, partitions, ordered, thinning),
-        report_scores.comparison(results),
-        report_scores.filters(results),
-        report_scores.levels(results),
+        report.rows_used(stats, labelled, partitions, ordered, thinning),
+        report.comparison(results),
+        report.filters(results),
+        report.levels(results),
         report_series.models(outcomes),
         report_series.forecasts(outcomes),
         report_series.arima_alone(recordings),
-        report_scores.trees(outcomes),
+        report.trees(outcomes),
     ]
     title = "Hybrid study: an ARIMA filter, then decision trees"
     title += ", with Spark MLlib" if spark else ""

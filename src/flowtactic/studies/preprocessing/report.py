@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from flowtactic.output.document import Document, Section, Table, bar_plot
+from flowtactic.output.document import Document, Section, Table, bar_plot, headed
 from flowtactic.readers.stats import IngestStats
-from flowtactic.studies.preprocessing import scenarios
-from flowtactic.studies.preprocessing.scenarios import NEITHER, PREPROCESSED, TEST
+from flowtactic.studies.preprocessing.scenarios import NEITHER, PREPROCESSED, QUICK, TEST, Effort
 from flowtactic.studies.preprocessing.tasks import LEAST_ROWS, Task
-from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, assemble, class_counts, provenance
+from flowtactic.studies.results import LAB_CAVEAT, SCORES, assemble, class_counts, provenance
 from flowtactic.studies.samples import PUBLISHED, SOUND
 from flowtactic.training.methods.catalogue import TITLES
 
@@ -25,17 +24,15 @@ _RUNS = {
 
 
 def document(
-    results: pl.DataFrame, tasks: Sequence[Task], stats: IngestStats, effort: scenarios.Effort
+    results: pl.DataFrame, tasks: Sequence[Task], stats: IngestStats, effort: Effort
 ) -> Document:
     datasets = results.partition_by("dataset")
     details = [*map(_beside_paper, datasets), *map(_every_task, datasets)]
     sections = [_rows(tasks, stats, effort), *details]
-    return assemble(
-        "Preprocessing study: cleaning and tuning", sections, stats, effort == scenarios.QUICK
-    )
+    return assemble("Preprocessing study: cleaning and tuning", sections, stats, effort == QUICK)
 
 
-def _rows(tasks: Sequence[Task], stats: IngestStats, effort: scenarios.Effort) -> Section:
+def _rows(tasks: Sequence[Task], stats: IngestStats, effort: Effort) -> Section:
     counts = pl.DataFrame(
         {"Data set": each.dataset, "Task": each.name, **class_counts(each.rows)}
         | {"Separate test rows": each.separate.height}
@@ -128,18 +125,10 @@ def _times(results: pl.DataFrame) -> Table:
 
 
 def _every_task(results: pl.DataFrame) -> Section:
+    task, roc_auc = headed({"task": "Task", "roc_auc": "ROC AUC"})
+    chosen = pl.col("settings").fill_null("").alias("Chosen")
     tables = [
-        Table(
-            rows.select(
-                pl.col("task").alias("Task"),
-                _LEARNER,
-                _SCENARIO,
-                SCORES,
-                pl.col("roc_auc").alias("ROC AUC"),
-                pl.col("settings").fill_null("").alias("Chosen"),
-            ),
-            title,
-        )
+        Table(rows.select(task, _LEARNER, _SCENARIO, SCORES, roc_auc, chosen), title)
         for title, (protocol, test) in _RUNS.items()
         if (rows := results.filter(protocol=protocol, test=test)).height
     ]

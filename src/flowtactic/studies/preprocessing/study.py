@@ -7,12 +7,12 @@ import polars as pl
 
 from flowtactic.errors import InputError
 from flowtactic.models.learner import Dataset
-from flowtactic.progress import Progress, no_progress
+from flowtactic.progress import Progress
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies import samples
 from flowtactic.studies.jobs import Job, run_jobs
 from flowtactic.studies.preprocessing import report, scenarios, tasks
-from flowtactic.studies.preprocessing.scenarios import NEITHER, PREPROCESSED, TEST, TUNED
+from flowtactic.studies.preprocessing.scenarios import NEITHER, PREPROCESSED, TEST, TUNED, Effort
 from flowtactic.studies.results import Study
 from flowtactic.studies.samples import PUBLISHED, SOUND
 
@@ -29,14 +29,7 @@ _KDD_COLUMN = "table_dst_host_srv_rerror_rate"
 _KEYS = ("dataset", "task", "protocol", "test", "scenario", "learner")
 
 
-def run(
-    inputs: Inputs,
-    *,
-    effort: scenarios.Effort = scenarios.STANDARD,
-    seed: int = 0,
-    folder: Path | None = None,
-    progress: Progress = no_progress,
-) -> Study:
+def run(inputs: Inputs, effort: Effort, seed: int, folder: Path, progress: Progress) -> Study:
     rows, stats = samples.read(inputs, progress)
     found = list(tasks.find(rows, stats, effort, seed))
     if not found:
@@ -69,7 +62,7 @@ def split(task: tasks.Task, protocol: str, seed: int) -> tuple[Dataset, dict[str
     return training, tests | ({report.SEPARATE: separate} if len(separate) else {})
 
 
-def _jobs(task: tasks.Task, effort: scenarios.Effort, seed: int) -> Iterator[Job]:
+def _jobs(task: tasks.Task, effort: Effort, seed: int) -> Iterator[Job]:
     about = {
         "dataset": task.dataset,
         "task": task.name,

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import polars as pl
 
 from flowtactic.attack import TACTICS
-from flowtactic.output.document import Document, Figure, Section, Table, axis, line
+from flowtactic.output.document import Document, Figure, Section, Table, axis, headed, line
 from flowtactic.readers.stats import IngestStats
-from flowtactic.studies.reporting import LAB_CAVEAT, SCORES, assemble, class_counts, provenance
 from flowtactic.studies.resampling import runs
+from flowtactic.studies.results import LAB_CAVEAT, SCORES, assemble, class_counts, provenance
 from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND
 from flowtactic.training.methods.resampling import OVERSAMPLERS
 from flowtactic.training.metrics import wilson
@@ -109,18 +109,13 @@ def _plot(results: pl.DataFrame, protocol: str) -> Figure:
 
 
 def _every_setting(results: pl.DataFrame) -> Section:
+    ratio, interval = (
+        pl.col("ratio").cast(pl.String).alias("Ratio"),
+        _INTERVAL.alias("95% interval"),
+    )
+    rest = headed({"macro_precision": "Macro precision", "welch_choice": "Chosen"})
     tables = [
-        Table(
-            rows.select(
-                *_SETTING,
-                pl.col("ratio").cast(pl.String).alias("Ratio"),
-                SCORES,
-                _INTERVAL.alias("95% interval"),
-                pl.col("macro_precision").alias("Macro precision"),
-                pl.col("welch_choice").alias("Chosen"),
-            ),
-            f"The {protocol} protocol",
-        )
+        Table(rows.select(*_SETTING, ratio, SCORES, interval, *rest), f"The {protocol} protocol")
         for (protocol,), rows in results.group_by("protocol", maintain_order=True)
     ]
     return Section(f"{TACTICS[results['tactic'][0]].name}: every setting", tables, detail=True)

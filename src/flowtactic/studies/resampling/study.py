@@ -9,13 +9,13 @@ from scipy import stats
 from flowtactic import attack
 from flowtactic.errors import FlowtacticError, InputError
 from flowtactic.models.features import FLOW_FEATURES
-from flowtactic.progress import Progress, no_progress
+from flowtactic.progress import Progress
 from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.readers.sources import Inputs
 from flowtactic.studies import samples
 from flowtactic.studies.jobs import Job, run_jobs
 from flowtactic.studies.resampling import report, runs, welch
-from flowtactic.studies.resampling.runs import OVER_FIRST, UNDER_FIRST
+from flowtactic.studies.resampling.runs import OVER_FIRST, UNDER_FIRST, Effort
 from flowtactic.studies.results import Study
 from flowtactic.studies.samples import ATTACK, PUBLISHED, SOUND, carries
 
@@ -43,12 +43,11 @@ _PAPER = pl.DataFrame(
 
 def run(
     inputs: Inputs,
-    *,
-    tactics: Sequence[str] = (),
-    effort: runs.Effort = runs.STANDARD,
-    seed: int = 0,
-    folder: Path | None = None,
-    progress: Progress = no_progress,
+    tactics: Sequence[str],
+    effort: Effort,
+    seed: int,
+    folder: Path,
+    progress: Progress,
 ) -> Study:
     repeated, stats = samples.read(inputs, progress)
     repeated = repeated.drop_nulls("label")
@@ -89,9 +88,7 @@ def _tactics(flows: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
     )
 
 
-def _jobs(
-    sets: dict[tuple[str, str], pl.DataFrame], effort: runs.Effort, seed: int
-) -> Iterator[Job]:
+def _jobs(sets: report.Sets, effort: Effort, seed: int) -> Iterator[Job]:
     for (tactic, protocol), rows in sets.items():
         names = [name for name in _FEATURES if rows[name].count()]
         for number in range(seed, seed + effort.runs):
@@ -103,10 +100,13 @@ def _jobs(
 
 def summarise(records: pl.DataFrame) -> pl.DataFrame:
     """A row for each setting: means over its runs, and whether Welch's test chooses it."""
-    chosen = [
-        dict(zip(_SERIES, series, strict=True)) | {"ratio": _choice(rows), "welch_choice": True}
-        for series, rows in records.drop_nulls("ratio").group_by(_SERIES)
-    ]
+    chosen = []
+    for series, rows in records.drop_nulls("ratio").group_by(_SERIES):
+        scores = {
+            r: each.select(welch.MEASURES).to_numpy() for (r,), each in rows.group_by("ratio")
+        }
+        choice = {"ratio": welch.choose(scores), "welch_choice": True}
+        chosen.append(dict(zip(_SERIES, series, strict=True)) | choice)
     f1, count = pl.col("f1"), records.group_by(*_SERIES, "ratio").len()["len"][0]
     half = float(stats.t.ppf(0.975, count - 1)) * f1.std() / count**0.5
     results = records.group_by(*_SERIES, "ratio", maintain_order=True).agg(
@@ -122,10 +122,3 @@ def summarise(records: pl.DataFrame) -> pl.DataFrame:
     keys.remove("protocol")
     results = results.join(_PAPER, on=keys, how="left", maintain_order="left")
     return results.with_columns(pl.col("welch_choice").fill_null(False))
-
-
-def _choice(rows: pl.DataFrame) -> float:
-    by_ratio = rows.group_by("ratio", maintain_order=True)
-    return welch.choose(
-        {ratio: each.select(welch.MEASURES).to_numpy() for (ratio,), each in by_ratio}
-    )

@@ -7,10 +7,13 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.models.arrays import Floats, Mask
-from flowtactic.output.document import Document, Figure, Section, Table, axis, line
+from flowtactic.output.document import Document, Figure, Section, Table, axis, headed, line
 from flowtactic.training.forecasting.scoring import reliability
 from flowtactic.training.forecasting.trainer import Training
 from flowtactic.training.metrics import ranking
+
+# The truth and the risk of a forecaster's test windows.
+Curve = tuple[Mask, Floats]
 
 _CURVE_POINTS = 300
 _PR_AUC = (pl.col(f"pr_auc{end}").cast(pl.Decimal(9, 3)) for end in ("", "_low", "_high"))
@@ -25,11 +28,7 @@ ONSET_COLUMNS = {
 }
 
 
-def headed(columns: Mapping[str, str]) -> list[pl.Expr]:
-    return [pl.col(name).alias(heading) for name, heading in columns.items()]
-
-
-def roc_figure(curves: Mapping[str, tuple[Mask, Floats]], caption: str) -> Figure:
+def roc_figure(curves: Mapping[str, Curve], caption: str) -> Figure:
     traces = []
     for name, (truth, risk) in curves.items():
         ranked = ranking(truth, risk)
@@ -58,12 +57,8 @@ def describe_training(training: Training) -> Document:
     settings, scores, test = training.model.settings, training.scores, training.test
     truth = test.examples.truth
     name = pl.col("forecaster").alias("Forecaster")
-    overall = scores.select(
-        name,
-        *headed({"f1": "F1", "roc_auc": "ROC AUC"}),
-        PR_AUC,
-        *headed({"brier": "Brier", "calibration_error": "Calibration error"}),
-    )
+    calibration = headed({"brier": "Brier", "calibration_error": "Calibration error"})
+    overall = scores.select(name, *headed({"f1": "F1", "roc_auc": "ROC AUC"}), PR_AUC, *calibration)
     level, warnings = training.model.manifest.warning_level, training.warnings
     lead = "" if warnings.lead_seconds is None else f" (median lead {warnings.lead_seconds:,.1f} s)"
     sections = [

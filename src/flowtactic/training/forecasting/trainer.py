@@ -19,7 +19,7 @@ from flowtactic.models.archive import Source
 from flowtactic.models.arrays import Floats, Mask
 from flowtactic.models.calibration import Calibration
 from flowtactic.progress import Progress, no_progress
-from flowtactic.training.forecasting import onsets, scoring
+from flowtactic.training.forecasting import scoring
 from flowtactic.training.forecasting.periods import Period, cuts
 from flowtactic.training.forecasting.scoring import Predictions
 from flowtactic.training.metrics import ranking
@@ -38,7 +38,7 @@ class Training:
     # A row for the forecaster, then for any other that was trained, and for each baseline.
     scores: pl.DataFrame
     # At the level from which `detect` warns.
-    warnings: onsets.Onsets
+    warnings: scoring.Onsets
     test: Period
     predictions: dict[str, Predictions]
     # What an ordinary classifier says of each test flow itself.
@@ -110,7 +110,7 @@ def train(
     predictions = {kept: predictions[kept]} | predictions
     classified = _classify(training, validation, test)
     predictions |= scoring.baselines(test, classified.yes)
-    warnings = onsets.score_onsets(test, predictions[kept].risk >= model.manifest.warning_level)
+    warnings = scoring.score_onsets(test, predictions[kept].risk >= model.manifest.warning_level)
     scores = scoring.score(test, predictions)
     return Training(model, scores, warnings, test, predictions, classified)
 
@@ -172,7 +172,7 @@ def _calibrate(
         encoding=tuple(encoding),
         calibration=calibration,
         threshold=threshold,
-        warning_level=onsets.warning_level(validation, risk, threshold),
+        warning_level=scoring.warning_level(validation, risk, threshold),
     )
     return Forecaster(manifest, scorer)
 

@@ -47,12 +47,12 @@ class Pipeline:
         if not self.algorithm.supervised and (benign := dataset.classes == 0).any():
             dataset = dataset.take(benign)
         scaled = set(self.preprocess) & {*preprocessing.SCALERS}
-        if self.scale and self.algorithm.scaled and not scaled:
+        if self.scale and not (scaled or self.algorithm.of_trees):
             fitted = preprocessing.fit(("log", "standard")["log" in self.preprocess :], dataset)
             steps, dataset = steps + fitted.steps, fitted.dataset
         if self.resampling and self.algorithm.supervised:
             dataset = self.resampling.apply(dataset, seed, warn)
-        return steps, dataset.merged() if self.algorithm.merges_copies else dataset
+        return steps, dataset.merged() if self.algorithm.of_trees else dataset
 
     def choose(
         self, training: Dataset, parts: Sequence[folds.Fold], seed: int
@@ -68,15 +68,13 @@ class Pipeline:
             self.warn(f"{title} was not tuned: no later attack row differs from the earlier ones.")
             return None
         trials = tuning.Trials(self.algorithm, prepare, usable, seed, self.settings)
-        choice = (
-            tuning.search(trials, self.seconds) if self.tune == "search" else tuning.grid(trials)
-        )
+        searches = self.tune == "search"
+        choice = tuning.search(trials, self.seconds) if searches else tuning.grid(trials)
         if choice.cut_short:
             self.warn(f"The search for {title} ran out of time, so another run may differ.")
         if self.warn is not ignore:
-            log.info(
-                "%s: chose %s, with F1 %.4f.", title, format_settings(choice.settings), choice.f1
-            )
+            settings = format_settings(choice.settings)
+            log.info("%s: chose %s, with F1 %.4f.", title, settings, choice.f1)
         return choice
 
 
