@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, TypeVar
+from threading import Lock
+from typing import Any, ClassVar, Literal, TypeVar, cast
 
 import polars as pl
 
@@ -82,6 +83,7 @@ class Observations:
     # As configured, by name.
     behaviours: Mapping[str, Behaviour]
     _shared: dict[object, Any] = field(default_factory=dict)
+    _locks: dict[object, Lock] = field(default_factory=dict)
 
     @property
     def channels(self) -> pl.DataFrame:
@@ -96,11 +98,14 @@ class Observations:
     def broad(self) -> int:
         return prevalence.broad(self.home_hosts)
 
+    def configured(self, kind: type[Kind]) -> Kind:
+        return cast(Kind, self.behaviours[kind.name])
+
     def shared(self, kind: type[Kind], method: Callable[[Kind, "Observations"], Value]) -> Value:
         """What a method of another behaviour gives, under its settings. It is run only once."""
-        if method not in self._shared:
-            configured = self.behaviours[kind.name]
-            assert isinstance(configured, kind)
-            self._shared[method] = method(configured, self)
+        # Behaviours run in threads.
+        with self._locks.setdefault(method, Lock()):
+            if method not in self._shared:
+                self._shared[method] = method(self.configured(kind), self)
         result: Value = self._shared[method]
         return result

@@ -2,8 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+
+import polars as pl
 
 from flowtactic import words
 from flowtactic.addresses import Network, parse_networks
@@ -93,7 +97,9 @@ def _check_home(traffic: Traffic) -> None:
 
 def _find(observed: Observations, logs: set[str]) -> list[Finding]:
     running = [e for e in observed.behaviours.values() if e.enabled and logs.intersection(e.logs)]
-    findings = [finding for each in running for finding in each.find(observed)]
+    # Most of their tables are too small for Polars to share out among the cores.
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        findings = list(chain(*pool.map(lambda each: list(each.find(observed)), running)))
     for each in running:
         findings = each.review(findings, observed)
     return overlaps.told_apart(overlaps.settle(findings))

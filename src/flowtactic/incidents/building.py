@@ -39,6 +39,7 @@ class Builder:
         self._channels = _with_ends(findings, tally.channels, observed.traffic.channels)
         self._names = naming.target_names(findings, self._channels, observed.names)
         self.singles = [Group(each, (place,)) for place, each in enumerate(findings)]
+        self._known: dict[tuple[int, ...], Row] = {}
         rows = self._totals(self.singles)
         self._records = [self._record(*each) for each in zip(findings, rows, strict=True)]
 
@@ -61,13 +62,24 @@ class Builder:
         return table.join(members, "finding", maintain_order="left")
 
     def _totals(self, groups: Sequence[Group]) -> list[Row]:
+        if new := [each for each in groups if each.members not in self._known]:
+            self._known.update(zip((e.members for e in new), self._added(new), strict=True))
+        return [self._known[each.members] for each in groups]
+
+    def _added(self, groups: Sequence[Group]) -> list[Row]:
         # Findings of one incident may share a channel, and its flows count once.
         channels = self._of(groups, self._channels).lazy()
         channels = channels.with_columns(
             pl.max("flows").over("group", "channel")
             * pl.struct("group", "channel").is_first_distinct()
         )
-        uid = pl.col("uid").sort_by("time", "uid").unique(maintain_order=True).head(SAMPLE_UIDS)
+        uid = (
+            pl.col("uid")
+            .sort_by("time", "uid")
+            .drop_nulls()
+            .unique(maintain_order=True)
+            .head(SAMPLE_UIDS)
+        )
         totals = channels.group_by("group").agg(
             pl.sum("flows"), pl.min("start"), pl.max("end"), pl.col("proto").drop_nulls().unique()
         )

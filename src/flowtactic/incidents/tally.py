@@ -10,10 +10,10 @@ from flowtactic.behaviours.finding import Finding, claims
 from flowtactic.signals.flows import DURATION, PORT, TIME, keys, payload
 from flowtactic.signals.heavy_hitters import HeavyHitters
 from flowtactic.signals.surprise import Surprises
+from flowtactic.signals.traffic import among
 
 SAMPLE_UIDS = 10
 ENDS = ("orig_h", "resp_h", "port", "proto")
-_SIZES = ("orig_bytes", "resp_bytes", "orig_pkts", "resp_pkts", "orig_ip_bytes", "resp_ip_bytes")
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,21 @@ class Claims:
 
     def flows(self, block: pl.DataFrame) -> pl.DataFrame:
         """For each `finding` and flow of it: the flow's `row` in the block, `source` and sample."""
-        flows = block.lazy().select(time=TIME, **keys()).with_row_index("row")
-        owned = (
+        flows = block.lazy().with_row_index("row").with_columns(time=TIME, **keys())
+        return (
             self.heavy_hitters.stand_in(flows)
+            .filter(among(self.table))
+            .select(
+                *("row", "channel", "source", "time"),
+                sent=payload("orig", "resp"),
+                received=payload("resp", "orig"),
+                duration=DURATION,
+            )
             .join(self.table.lazy(), on="channel")
-            .filter(pl.col("time").is_between("since", "until"))
-            .select("row", "channel", "source", "time", "finding")
+            .filter(pl.col("time").is_between("since", "until"), self.condition)
+            .drop("since", "until", "received")
             .collect()
         )
-        samples = block.select(*_SIZES, "proto", "duration")[owned["row"]].select(
-            sent=payload("orig", "resp"), received=payload("resp", "orig"), duration=DURATION
-        )
-        return owned.hstack(samples).filter(self.condition)
 
 
 @dataclass(frozen=True)
@@ -63,24 +66,24 @@ class Tally:
 
 
 def tally(block: pl.DataFrame, claims: Claims, surprises: Surprises) -> Tally:
-    owned, time = claims.flows(block), pl.col("time")
-    flows = owned.with_columns(block["uid"][owned["row"]]).lazy()
-    bins = flows.with_columns(bin=surprises.bin_of(time))
-    bins = bins.join(surprises.table.lazy().select("bin").unique(), on="bin")
-    channels, *rest = pl.collect_all(
-        [
-            flows.group_by("finding", "channel").agg(
-                pl.min("row"),
-                end=(time + pl.col("duration")).max(),
-                flows=pl.len(),
-                start=time.min(),
-            ),
-            bins.group_by("finding", "source", "bin").agg(pl.sum("sent"), flows=pl.len()),
-            _earliest(flows.select("finding", "time", "uid").drop_nulls()),
-        ]
+    flows, time = claims.flows(block), pl.col("time")
+    channels = flows.group_by("finding", "channel").agg(
+        pl.min("row"), end=(time + pl.col("duration")).max(), flows=pl.len(), start=time.min()
     )
+    # Text is fetched only for the few rows that need it.
     ends = block.select("orig_h", "resp_h", "orig_p", "resp_p", "proto")[channels["row"]]
-    return Tally(channels.drop("row").hstack(ends.with_columns(port=PORT).select(ENDS)), *rest)
+    in_bins = flows.lazy().with_columns(bin=surprises.bin_of(time))
+    bins = in_bins.filter(among(surprises.table, "bin")).group_by("finding", "source", "bin")
+    # No flow after the start of a finding's tenth channel is among its first ten.
+    tenth = pl.col("start").sort().get(SAMPLE_UIDS - 1, null_on_oob=True)
+    limits = channels.group_by("finding").agg(limit=tenth.fill_null(pl.max("end")))
+    limit = pl.col("finding").replace_strict(*limits, return_dtype=pl.Int64)
+    early = _earliest(flows.filter(time <= limit))
+    return Tally(
+        channels.drop("row").hstack(ends.with_columns(port=PORT).select(ENDS)),
+        bins.agg(pl.sum("sent"), flows=pl.len()).collect(),
+        early.select("finding", "time", block["uid"][early["row"]]),
+    )
 
 
 def merge(tallies: Iterable[Tally]) -> Tally:
@@ -93,11 +96,11 @@ def _add(*tallies: Tally) -> Tally:
     return Tally(
         channels.agg(pl.max("end"), pl.sum("flows"), pl.min("start"), pl.first(*ENDS)),
         bins.agg(pl.sum("sent", "flows")),
-        _earliest(pl.concat(each.samples for each in tallies).lazy()).collect(),
+        _earliest(pl.concat(each.samples for each in tallies)),
     )
 
 
-def _earliest(flows: pl.LazyFrame) -> pl.LazyFrame:
-    last = pl.col("time").bottom_k(SAMPLE_UIDS).max().over("finding")
-    early = flows.filter(pl.col("time") <= last).sort("finding", "time", "uid")
-    return early.group_by("finding", maintain_order=True).head(SAMPLE_UIDS)
+def _earliest(flows: pl.DataFrame) -> pl.DataFrame:
+    return flows.filter(
+        pl.col("time") <= pl.col("time").bottom_k(SAMPLE_UIDS).max().over("finding")
+    )

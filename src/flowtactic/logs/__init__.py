@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 
 import polars as pl
@@ -29,7 +29,7 @@ class LogType:
     fields: Mapping[str, pl.DataType | type[pl.DataType]]
     # Where nothing names a row's log, it is this one's if it has all the fields of any group.
     recognised_by: tuple[tuple[str, ...], ...]
-    # A pure function of one block, which may be empty.
+    # A pure function of one block, which may be empty. It gives tables as `merge` does.
     summarise: Callable[[pl.DataFrame], Summary]
     # Reduces the concatenated tables of several summaries, in any order, to one summary.
     merge: Callable[[Summary], Summary]
@@ -37,6 +37,10 @@ class LogType:
     @property
     def schema(self) -> pl.Schema:
         return pl.Schema({**COMMON, **self.fields})
+
+    @cached_property
+    def empty(self) -> Summary:
+        return self.summarise(self.schema.to_frame())
 
     def total(self, summaries: Iterable[Summary]) -> Summary:
         def merged(parts: list[Summary]) -> Summary:
@@ -49,7 +53,7 @@ class LogType:
             first, *rest = (sum(map(len, each.values())) for each in parts)
             if sum(rest) > max(first, _MERGE_ROWS):
                 parts = [merged(parts)]
-        return merged(parts or [self.summarise(self.schema.to_frame())])
+        return merged(parts) if parts else self.empty
 
 
 @cache

@@ -6,7 +6,7 @@ from flowtactic.signals.context import PAIR_KEY
 from flowtactic.signals.direction import OUTBOUND
 from flowtactic.signals.names import PAIR, Names
 from flowtactic.signals.rhythm import LEAST_FLOWS
-from flowtactic.signals.samples import SAMPLE
+from flowtactic.signals.samples import SAMPLE, in_order
 from flowtactic.signals.traffic import among
 
 _COUNTS = ("flows", "opened", "empty", "two_way", "late_replies", "unrecognised", "sent", "packets")
@@ -53,4 +53,4 @@ def domain_channels(names: Names, most_users: float) -> tuple[pl.DataFrame, pl.D
         shard.samples().rename({"channel": "member"}).join(keys, "member").select(SAMPLE)
         for shard in traffic.totals.shards
     )
-    return joined, samples.sort(SAMPLE)
+    return joined, in_order(samples)

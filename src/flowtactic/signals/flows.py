@@ -13,6 +13,9 @@ _TCP = pl.col("proto") == "tcp"
 _UDP = pl.col("proto") == "udp"
 _ESTABLISHED = ["S1", "S2", "S3", "SF", "RSTO", "RSTR"]
 _EPHEMERAL = 32768
+# Letters of `history`: a SYN, its acceptance, and a bad checksum or a gap.
+_SYN, _SYN_ACK, _DAMAGED = 1, 2, 4
+_LETTERS = {_SYN: {"S"}, _SYN_ACK: {"h"}, _DAMAGED: set("CcGg")}
 
 # A channel's key, modulo this, depends only on its pair of hosts.
 BUCKETS = 64
@@ -58,19 +61,22 @@ def _service_place(names: str) -> int:
 
 def measure(block: pl.DataFrame) -> pl.LazyFrame:
     """Numbers alone, a row for each flow."""
-    places = {names: _service_place(names) for names in block["service"].unique().drop_nulls()}
-    logins = {names: place for names, place in places.items() if place > 1}
-    service = pl.col("service").is_not_null().cast(pl.UInt8)
-    if logins:
-        service = pl.col("service").replace_strict(logins, default=service, return_dtype=pl.UInt8)
+    # These columns have few distinct values, and a lookup is far cheaper than a search of the text.
+    seen = block.lazy().select(pl.col("service", "history").unique().drop_nulls().implode())
+    services, histories = seen.collect().row(0)
+    places = {names: _service_place(names) for names in services}
+    service = pl.col("service").replace_strict(places, default=0, return_dtype=pl.UInt8)
+    letters = {
+        text: sum(bit for bit, own in _LETTERS.items() if own & {*text}) for text in histories
+    }
+    history = pl.col("history").replace_strict(letters, default=None, return_dtype=pl.UInt8)
     marks = {"local_orig": LOCAL_ORIG, "local_resp": LOCAL_RESP}
     local = pl.sum_horizontal(pl.col(name).cast(pl.UInt8) * bit for name, bit in marks.items())
-    history, state = pl.col("history"), pl.col("conn_state")
-    sent, received = pl.col("sent"), pl.col("received")
+    state, service_of, sent, received = map(pl.col, ("conn_state", "service", "sent", "received"))
     orig_p, resp_p = pl.col("orig_p"), pl.col("resp_p")
-    established = state.is_in(_ESTABLISHED).fill_null(False)
-    accepted = history.str.contains("h", literal=True).fill_null(established)
-    syn = history.str.contains("S", literal=True).fill_null(state.ne_missing("OTH"))
+    established = pl.col("established")
+    accepted = (pl.col("history") & _SYN_ACK > 0).fill_null(established)
+    syn = (pl.col("history") & _SYN > 0).fill_null(state.ne_missing("OTH"))
     # A late packet from a server opens a flow of its own, backwards.
     from_server = ((orig_p < 1024) & (resp_p >= 1024)) | (
         _TCP & (orig_p < 10000) & (resp_p >= _EPHEMERAL)
@@ -84,33 +90,29 @@ def measure(block: pl.DataFrame) -> pl.LazyFrame:
         received=payload("resp", "orig"),
         duration=DURATION,
         packets=pl.col("orig_pkts").fill_null(1).clip(0, 10**12),
-        opened=~_TCP | syn | accepted,
-    )
-    return flows.select(
-        *(
-            "source",
-            "endpoint",
-            "channel",
-            "time",
-            "sent",
-            "received",
-            "duration",
-            "packets",
-            "opened",
-        ),
+        established=state.is_in(_ESTABLISHED).fill_null(False),
         service=service,
+        history=history,
+    )
+    opened = ~_TCP | syn | accepted
+    return flows.select(
+        *("source", "endpoint", "channel", "time", "sent", "received", "duration", "packets"),
+        "service",
+        opened=opened,
         local=local,
-        infrastructure=_UDP & resp_p.is_in(ports.INFRASTRUCTURE) & ((resp_p != 53) | (service > 0)),
+        infrastructure=_UDP
+        & resp_p.is_in(ports.INFRASTRUCTURE)
+        & ((resp_p != 53) | (service_of > 0)),
         answered=(received > 0)
         | pl.when(_TCP).then(accepted).otherwise((pl.col("resp_pkts") > 0).fill_null(established)),
         refused=state.eq_missing("REJ"),
         empty=((sent + received == 0) & ~uncounted) | (_TCP & ~accepted & (received == 0) & syn),
         two_way=(sent > 0) & (received > 0),
-        late_replies=((_UDP | (_TCP & ~pl.col("opened"))) & from_server).fill_null(False),
+        late_replies=((_UDP | (_TCP & ~opened)) & from_server).fill_null(False),
         # Zeek saw every byte from the handshake on, and still recognised no protocol.
-        unrecognised=(syn & accepted & (sent > 0) & pl.col("service").is_null())
+        unrecognised=(syn & accepted & (sent > 0) & (service_of == 0))
         & pl.col("missed_bytes").eq_missing(0)
-        & ~history.str.contains("[CcGg]").fill_null(True),
+        & (pl.col("history") & _DAMAGED).eq_missing(0),
     )
 
 

@@ -87,6 +87,8 @@ class Names:
 
     def describe(self, channels: pl.DataFrame) -> pl.DataFrame:
         """Add `told_name`, the `site` that the DNS gives with its `users`, and `looked_up`."""
+        if self.sightings.is_empty():
+            return channels.with_columns(told_name=None, site=None, users=None, looked_up=None)
         # A client can put any name in a handshake, so only the DNS can vouch for one.
         vouched = pl.when(pl.col("confirmed").all())
         pairs = (

@@ -50,8 +50,10 @@ def rhythms(samples: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
     return shape.join(periods, on="channel", how="left")
 
 
-def episodes(samples: pl.DataFrame, *more: pl.Expr, like_sized: bool = False) -> pl.DataFrame:
-    """The rhythm of each whole channel, each run between pauses, and each stretch in step.
+def episodes(
+    samples: pl.DataFrame, *more: pl.Expr, like_sized: bool = False, steps: bool = True
+) -> pl.DataFrame:
+    """The rhythm of each whole channel, each run between pauses, and each stretch in `steps`.
 
     These overlap, so that an episode is judged as it would be in a log of its own. With
     `like_sized`, a flow counts only if one nearby has its size. `columns.EPISODE` describes a row.
@@ -82,9 +84,8 @@ def episodes(samples: pl.DataFrame, *more: pl.Expr, like_sized: bool = False) ->
     largest = unbroken.group_by("channel").agg(largest=pl.max("size"))
     strays = pl.col("size") - pl.col("largest").fill_null(0)
     whole = whole.join(largest, "channel", "left").filter(strays > _STRAYS)
-    rows = (
-        pl.concat([whole.drop("largest"), unbroken, stretches]).unique().with_row_index("episode")
-    )
+    runs = pl.concat([whole.drop("largest"), unbroken, *[stretches] * steps]).unique()
+    rows = runs.with_row_index("episode")
     rows = rows.select("episode", row=pl.int_ranges("start", "stop")).explode("row").drop_nulls()
     series = flows[rows["row"]].with_columns(own="channel", channel=rows["episode"])
     measured = rhythms(

@@ -10,6 +10,12 @@ BYTES = pl.col("sent") + pl.col("received")
 TWO_WAY = (pl.col("sent") > 0) & (pl.col("received") > 0)
 
 
+def in_order(samples: pl.DataFrame) -> pl.DataFrame:
+    """Sorted samples: each channel's together, earliest first. This beats one sort by all keys."""
+    by_channel = samples.sort(SAMPLE[1:]).group_by("channel").agg(pl.all())
+    return by_channel.explode(SAMPLE[1:])
+
+
 def follows(lag: int) -> pl.Expr:
     """In sorted samples: whether the row that many places back is of the same channel."""
     return (pl.col("channel") == pl.col("channel").shift(lag)).fill_null(False)

@@ -16,7 +16,7 @@ from flowtactic.signals.flows import LOGIN
 from flowtactic.signals.grid import Grid
 from flowtactic.signals.heavy_hitters import HeavyHitters, find_heavy_hitters
 from flowtactic.signals.rhythm import LEAST_FLOWS, rhythms
-from flowtactic.signals.samples import SAMPLE, ends_of
+from flowtactic.signals.samples import ends_of, in_order
 from flowtactic.signals.site import Site, with_site
 from flowtactic.signals.surprise import Surprises, find_surprises
 from flowtactic.signals.totals import Totals
@@ -116,7 +116,7 @@ def describe(
         counts.append(_counts(channels, site))
         chosen = context.describe(channels if whole else channels.filter("examined"), channels)
         timed = chosen.filter("examined", ~INBOUND | (pl.col("two_way") > 0) | bursty)
-        flows = flows.filter(among(timed)).sort(SAMPLE)
+        flows = in_order(flows.filter(among(timed)))
         repeated = timed.filter(~pl.col("routine"), pl.col("flows") >= LEAST_FLOWS)
         rhythm = rhythms(ends_of(flows.filter(among(repeated))))
         # Storing lets go of the rest of the shard, which these rows' text would hold on to.

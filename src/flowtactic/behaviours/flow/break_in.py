@@ -53,11 +53,12 @@ class BreakIn(Behaviour):
             ~pl.col("fleet"),
             ~pl.col("monitor") | (pl.col("pace") < self.brisk_seconds),
         )
+        if guesses.is_empty():
+            return
         channels = observed.channels.filter(among(guesses, "pair"))
         # A password that was guessed on one service may be used on another login.
         doors = channels.filter(LOGIN | among(guesses)).select("channel", "pair", open=LOGIN)
-        guessing = observed.behaviours[Guessing.name]
-        assert isinstance(guessing, Guessing)
+        guessing = observed.configured(Guessing)
         logins = observed.traffic.from_samples(
             doors, partial(self._logins, guessing, guesses, doors)
         )

@@ -129,7 +129,9 @@ class Guessing(Behaviour):
         def of(login: bool) -> pl.DataFrame:
             return observed.traffic.from_samples(
                 channels.filter(login=login),
-                lambda rows: episodes(rows.filter(self.attempt(login=login)), like_sized=True),
+                lambda rows: episodes(
+                    rows.filter(self.attempt(login=login)), like_sized=True, steps=False
+                ),
             )
 
         found = with_channels(pl.concat([of(True), of(False)]), channels)
