@@ -1,5 +1,5 @@
 import pytest
-from neighbours import as_tsv, browsing, lookups, write_conn
+from protocol_logs import as_tsv, browsing, lookups, write_conn
 
 import flowtactic
 

@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from neighbours import browsing, handshakes, lookups, moving_beacon
+from protocol_logs import browsing, handshakes, lookups, moving_beacon
 from traffic import HOUR, NOON, STRANGER, WORKSTATION, detect, rng
 
 from flowtactic.simulation import attacks

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from neighbours import as_json, as_tsv, handshakes, lookups, write_conn
+from protocol_logs import as_json, as_tsv, handshakes, lookups, write_conn
 from traffic import HOUR, NOON, STRANGER, WORKSTATION, records, rng
 
 import flowtactic

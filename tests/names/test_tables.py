@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import polars as pl
-from neighbours import TXT, asked, browsing, encoded, lookups, moving_beacon
+from protocol_logs import TXT, asked, browsing, encoded, lookups, moving_beacon
 from publicsuffixlist import PSLFILE, PublicSuffixList
 from traffic import records
 

@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from neighbours import HEX, NULL, NXDOMAIN, PTR, TXT, asked, encoded
+from protocol_logs import HEX, NULL, NXDOMAIN, PTR, TXT, asked, encoded
 from traffic import NOON, STRANGER, WORKSTATION, rng
 
 import flowtactic

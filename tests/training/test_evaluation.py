@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from neighbours import HEX, TXT, as_tsv, asked, browsing, encoded, lookups, write_conn
+from protocol_logs import HEX, TXT, as_tsv, asked, browsing, encoded, lookups, write_conn
 from traffic import intrusion
 
 import flowtactic

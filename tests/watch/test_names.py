@@ -6,7 +6,7 @@ from contextlib import closing
 
 import polars as pl
 import pytest
-from neighbours import (
+from protocol_logs import (
     TXT,
     as_json,
     as_tsv,

@@ -78,9 +78,9 @@ def _titles(findings: list[Finding], source: str | None = None) -> str:
 
 
 def _corroborated(first: Finding, rest: list[Finding]) -> Finding:
-    # A callback and an upload to one address are two signs. A beacon that holds each connection
-    # open is one sign seen twice.
-    independent = any(each.tactics != first.tactics for each in rest)
+    # Calls and an upload to one address are two signs. That either takes long is not a third.
+    aspects = {behaviour_of(each.behaviour).aspects - {"duration"} for each in (first, *rest)}
+    independent = len(aspects - {frozenset()}) > 1
     return first.with_evidence(FAIR * independent, f"Also: {_titles(rest, first.source)}")
 
 

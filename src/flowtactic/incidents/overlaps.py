@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from flowtactic.behaviours import behaviour_of
-from flowtactic.behaviours.finding import LEAD, Finding, claims, strength
+from flowtactic.behaviours.finding import ALERT, LEAD, Finding, claims, strength
 
 # Of a finding's channels, and of its time on each.
 _COVERED = 0.9
@@ -27,7 +27,9 @@ def settle(findings: list[Finding]) -> list[Finding]:
     rivals = covers.rows_by_key("finding")
     kept: dict[int, Finding] = {}
     for place, finding in enumerate(findings):
+        # Whatever else goes on in a connection is reason enough for a mere lead's duration.
         aspects = behaviour_of(finding.behaviour).aspects
+        aspects -= {"duration"} if finding.weight < ALERT else set()
         covered = {
             channel
             for rival, channels in rivals.get(place, ())

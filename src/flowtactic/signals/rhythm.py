@@ -1,6 +1,7 @@
 """How flows repeat themselves: over a whole channel, and in each of its episodes."""
 
 import math
+from collections.abc import Callable
 
 import polars as pl
 
@@ -17,6 +18,8 @@ _PAUSE_SECONDS, _PAUSE_FACTOR = 60, 4
 # With 50% jitter, a gap is at most three times the last. Random gaps seldom stay so for 20 flows.
 _STEP_FACTOR, _LEAST_IN_STEP = 3, 20
 _STRAYS = 3
+
+Pick = Callable[[pl.DataFrame], pl.DataFrame]
 
 _GAP = pl.col("gap")
 _WITH_GAP = pl.when(follows(1)).then(pl.col("time").diff() / SECOND).alias("gap")
@@ -51,16 +54,14 @@ def rhythms(samples: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
 
 
 def episodes(
-    samples: pl.DataFrame, *more: pl.Expr, like_sized: bool = False, steps: bool = True
+    samples: pl.DataFrame, *more: pl.Expr, pick: Pick = lambda flows: flows, steps: bool = True
 ) -> pl.DataFrame:
     """The rhythm of each whole channel, each run between pauses, and each stretch in `steps`.
 
-    These overlap, so that an episode is judged as it would be in a log of its own. With
-    `like_sized`, a flow counts only if one nearby has its size. `columns.EPISODE` describes a row.
+    These overlap, so that an episode is judged as it would be in a log of its own. `pick` chooses
+    the flows that count, and may split a channel. `columns.EPISODE` describes a row.
     """
-    flows = samples.with_row_index("place")
-    if like_sized:
-        flows = flows.filter(same_size(-3, -2, -1, 1, 2, 3))
+    flows = pick(samples.with_row_index("place").with_columns(own="channel"))
     flows = flows.with_columns(_WITH_GAP.fill_null(math.inf))
     near = LEAST_FLOWS - 1
     longest = _GAP.rolling_max(near)
@@ -87,7 +88,7 @@ def episodes(
     runs = pl.concat([whole.drop("largest"), unbroken, *[stretches] * steps]).unique()
     rows = runs.with_row_index("episode")
     rows = rows.select("episode", row=pl.int_ranges("start", "stop")).explode("row").drop_nulls()
-    series = flows[rows["row"]].with_columns(own="channel", channel=rows["episode"])
+    series = flows[rows["row"]].with_columns(channel=rows["episode"])
     measured = rhythms(
         series,
         *more,

@@ -21,17 +21,32 @@ def follows(lag: int) -> pl.Expr:
     return (pl.col("channel") == pl.col("channel").shift(lag)).fill_null(False)
 
 
+def _near(size: pl.Expr, lag: int) -> pl.Expr:
+    # Within 3%, or within the padding of a couple of cipher blocks.
+    apart = (size - size.shift(lag)).abs()
+    return (apart <= 32) | (33 * apart <= size)
+
+
 def same_size(*lags: int) -> pl.Expr:
     """Whether a flow is the size of one that many places back in its channel."""
+    sent, received = pl.col("sent"), pl.col("received")
+    return pl.any_horizontal(follows(n) & _near(sent, n) & _near(received, n) for n in lags)
 
-    def near(size: str, lag: int) -> pl.Expr:
-        # Within 3%, or within the padding of a couple of cipher blocks.
-        apart = (pl.col(size) - pl.col(size).shift(lag)).abs()
-        return (apart <= 32) | (33 * apart <= pl.col(size))
 
-    return pl.any_horizontal(
-        follows(lag) & near("sent", lag) & near("received", lag) for lag in lags
-    )
+def like_sized(samples: pl.DataFrame) -> pl.DataFrame:
+    """The flows that have the size of one nearby."""
+    return samples.filter(same_size(-3, -2, -1, 1, 2, 3))
+
+
+def by_size(samples: pl.DataFrame) -> pl.DataFrame:
+    """Those, with a channel of its own for each size."""
+    other_size = ~(follows(1) & _near(BYTES, 1))
+    flows = like_sized(samples).sort("channel", BYTES)
+    return flows.with_columns(channel=other_size.cum_sum()).sort("channel", "place")
+
+
+def every_second(samples: pl.DataFrame) -> pl.DataFrame:
+    return like_sized(samples).filter(pl.int_range(pl.len()).over("channel") % 2 == 0)
 
 
 def ends_of(samples: pl.DataFrame) -> pl.DataFrame:

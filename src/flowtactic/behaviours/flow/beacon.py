@@ -21,11 +21,14 @@ from flowtactic.behaviours.finding import (
 )
 from flowtactic.behaviours.flow import destinations
 from flowtactic.behaviours.flow.destinations import LARGE_PINGS, ODD_TCP, OTHER_UDP, TCP
+from flowtactic.behaviours.flow.guessing import Guessing
 from flowtactic.schema import SECOND
 from flowtactic.signals.direction import INTERNAL, OUTBOUND
 from flowtactic.signals.domain_channels import domain_channels
 from flowtactic.signals.prevalence import NEW_FACTOR
 from flowtactic.signals.rhythm import LEAST_FLOWS, episodes, with_channels
+from flowtactic.signals.samples import by_size, every_second
+from flowtactic.signals.traffic import among
 
 # Of the gaps between random arrivals, about this share falls within half of their median.
 _BY_CHANCE = 0.42
@@ -63,7 +66,8 @@ class Beacon(Behaviour):
 
     def find(self, observed: Observations) -> list[Finding]:
         traffic, carrier = observed.traffic, self._carrier(observed)
-        channels = observed.channels.filter(carrier)
+        guessed = INTERNAL & among(observed.shared(Guessing, Guessing.guesses))
+        channels = observed.channels.filter(carrier, ~guessed)
         calls = with_channels(traffic.from_samples(channels, self._episodes), channels)
         if moving := domain_channels(observed.names, NEW_FACTOR * observed.broad):
             named = with_channels(self._episodes(moving[1]), moving[0].filter(carrier))
@@ -107,18 +111,21 @@ class Beacon(Behaviour):
         )
 
     def _episodes(self, samples: pl.DataFrame) -> pl.DataFrame:
-        # Other traffic to the same service is told from the calls by its sizes.
-        picked = episodes(samples, _SILENT, like_sized=True).filter(
-            pl.col("count") < self.same_share * pl.col("among"), self.same_share <= _REGULAR
-        )
         timed = (self.regular_share <= _REGULAR) & (
             (_REGULAR - _BY_CHANCE) * _GAPS.sqrt() >= self.significance
         )
-        return (
-            pl.concat([episodes(samples, _SILENT), picked])
-            .filter(pl.col("stop") - pl.col("start") >= self.least_seconds * SECOND)
-            .with_columns(timed=timed)
-            .filter(pl.col("timed") | (self.retries <= _GAPS))
+        found = episodes(samples, _SILENT).with_columns(timed=timed)
+        clear = pl.col("count").filter("timed").max() >= self.same_share * pl.max("among")
+        rest = samples.filter(~among(found.group_by("channel").agg(clear=clear).filter("clear")))
+        # Other traffic to the same service is told from the calls by its sizes. Two copies of one
+        # implant take turns. Picking flows makes a rhythm likelier, so these must be more regular.
+        turns = episodes(rest, _SILENT, pick=every_second, steps=False)
+        picked = pl.concat(
+            [episodes(rest, _SILENT, pick=by_size), turns.filter(2 * self.retries <= _GAPS)]
+        ).filter(pl.col("count") < self.same_share * pl.col("among"), self.same_share <= _REGULAR)
+        return pl.concat([found, picked.with_columns(timed=timed)]).filter(
+            pl.col("stop") - pl.col("start") >= self.least_seconds * SECOND,
+            pl.col("timed") | (self.retries <= _GAPS),
         )
 
     def _beacon(self, row: Row, observed: Observations) -> Finding:

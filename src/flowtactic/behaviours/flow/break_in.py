@@ -40,6 +40,7 @@ class BreakIn(Behaviour):
     brisk_seconds: int = setting(60, "Small sessions further apart are a person at work")
     slow_tries: int = setting(50, "Unless there are this many")
     soon_seconds: int = setting(600, "A known source, or one at no login, must get in this soon")
+    paced_share: float = setting(0.7, "Of all-day guesses, the gaps near their period")
     size_factor: float = setting(8.0, "A real session is this many times as large as a guess")
     more_bytes: int = setting(15_000, "And larger by this much")
     long_seconds: int = setting(180, "Or it outlasts the time that servers give a login")
@@ -51,7 +52,8 @@ class BreakIn(Behaviour):
             ~(INBOUND & pl.col("port").is_in(ports.WEB)),
             ~pl.col("application"),
             ~pl.col("fleet"),
-            ~pl.col("monitor") | (pl.col("pace") < self.brisk_seconds),
+            # All day, a guessing tool keeps a pace, and a build server logs in as work comes.
+            ~pl.col("monitor") | (pl.col("regular") >= self.paced_share),
         )
         if guesses.is_empty():
             return

@@ -28,7 +28,7 @@ from flowtactic.signals import ports
 from flowtactic.signals.direction import INBOUND, INTERNAL, OUTBOUND
 from flowtactic.signals.flows import LOGIN, SERVICES
 from flowtactic.signals.rhythm import LEAST_FLOWS, episodes, with_channels
-from flowtactic.signals.samples import BYTES, TWO_WAY
+from flowtactic.signals.samples import BYTES, TWO_WAY, like_sized
 
 _TRIES, _PACE, _ALIKE, _LOGIN = map(pl.col, ("among", "pace", "alike", "login"))
 _WEB = pl.col("port").is_in(ports.WEB)
@@ -130,7 +130,7 @@ class Guessing(Behaviour):
             return observed.traffic.from_samples(
                 channels.filter(login=login),
                 lambda rows: episodes(
-                    rows.filter(self.attempt(login=login)), like_sized=True, steps=False
+                    rows.filter(self.attempt(login=login)), pick=like_sized, steps=False
                 ),
             )
 

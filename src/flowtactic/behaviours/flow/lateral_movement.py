@@ -9,7 +9,7 @@ from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
 from flowtactic.behaviours.finding import ALERT, CLEAR, LEAD, WEAK, Finding, Row, evidence
 from flowtactic.behaviours.flow.guessing import Guessing
-from flowtactic.schema import HOUR, SECOND
+from flowtactic.schema import DAY, HOUR, SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INTERNAL
 from flowtactic.signals.prevalence import NEW_FACTOR
@@ -47,7 +47,7 @@ class LateralMovement(Behaviour):
     session_bytes: int = setting(2500, "Less is a banner or a negotiation, unless from a worm")
     server_users: int = setting(3, "A host is a server if this many, or 2%, go only there")
     standing_hours: int = setting(
-        6, "Management hosts come back in this many hours, from the start"
+        6, "A management host returns in this many hours of its first day"
     )
     guessed_tries: int = setting(15, "A host that got this many guesses was not reached by them")
     short_log_seconds: int = setting(1800, "In less, one round of monitoring looks like a worm")
@@ -66,17 +66,13 @@ class LateralMovement(Behaviour):
             ~pl.col("usual_pair"),
             proto="tcp",
         )
+        since = pl.col("time") - pl.min("time")
+        visits = (since.filter(since < DAY) / HOUR).round().n_unique()
         hours = observed.traffic.from_samples(
-            sessions,
-            lambda samples: (
-                samples.filter(TWO_WAY)
-                .group_by("channel")
-                .agg(hours=((pl.col("time") - pl.min("time")) // HOUR).n_unique())
-            ),
+            sessions, lambda rows: rows.filter(TWO_WAY).group_by("channel").agg(hours=visits)
         )
-        interval = (pl.col("last") - _FIRST) / pl.col("hours")
         standing = (pl.col("hours") >= self.standing_hours) & (
-            _FIRST - pl.col("source_first") <= (2 * interval).clip(HOUR)
+            _FIRST - pl.col("source_first") <= DAY / pl.col("hours")
         )
         worm = _within(HOUR).max().over("fan_out") >= self.many_hosts
         worm &= observed.traffic.seconds >= self.short_log_seconds

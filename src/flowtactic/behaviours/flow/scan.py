@@ -29,7 +29,7 @@ _SERVICE_PORTS = 10_000
 
 _FLOWS, _PORT, _FIRST, _PROBED = map(pl.col, ("flows", "port", "first", "probed"))
 _TCP = pl.col("proto") == "tcp"
-_SILENT = pl.col("answered") == 0
+_SILENT = _PROBED * (1 - pl.col("answered") / _FLOWS)
 _CHATTY = _PORT.is_in(ports.PEER_TO_PEER) | (
     (pl.col("proto") == "udp") & _PORT.is_in(ports.INFRASTRUCTURE - {161})
 )
@@ -136,7 +136,7 @@ class Scan(Behaviour):
         probed = (pl.col("ports_each") * _PROBED).sum()
         services = (_PROBED & (_PORT < _SERVICE_PORTS)).sum() >= self.lead_probes
         scan = (
-            ((_PROBED & _SILENT).sum() >= self.silent_share * _PROBED.sum())
+            (_SILENT.sum() >= self.silent_share * _PROBED.sum())
             & (probed >= self.probed_share * pl.sum("ports_each"))
             & (services | ((_PROBED & _TCP).sum() >= self.busy_port_hosts))
         )
@@ -145,7 +145,7 @@ class Scan(Behaviour):
     def _horizontal(self, observed: Observations) -> pl.Expr:
         """How many hosts were probed on a port, if that is a sweep."""
         probed = (pl.col("targets_each") * _PROBED).sum()
-        share, silent = probed / pl.sum("targets_each"), (_PROBED & _SILENT).sum() / _PROBED.sum()
+        share, silent = probed / pl.sum("targets_each"), _SILENT.sum() / _PROBED.sum()
         began, ended = (when(pl.when("probed").then(_FIRST)) for when in (pl.Expr.min, pl.Expr.max))
         standing = began < observed.traffic.totals.origin + HOUR
         once = pl.when("probed").then(_FLOWS - pl.col("two_way") * _TCP).mean() <= (
@@ -165,7 +165,7 @@ class Scan(Behaviour):
 
     def _block(self) -> pl.Expr:
         """The same for a few ports on each of a few hosts, where neither count is large."""
-        cell = _PROBED & _SILENT & INTERNAL & _TCP
+        cell = (self.silent_share <= _SILENT) & INTERNAL & _TCP
         cell &= pl.min_horizontal("pair_probes", "port_probes") >= self.block_side
         cells = cell.sum().over("origin")
         return pl.when(cell & (cells >= 2 * self.alert_probes)).then(cells)
