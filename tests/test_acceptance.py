@@ -1,7 +1,6 @@
 """The cases that lie beside the real data: what must be found, and how short the list is."""
 
 import runpy
-import tomllib
 
 import pytest
 from traffic import records
@@ -15,8 +14,9 @@ def checker(data):
     folder = data.parent / "acceptance"
     if not folder.is_dir():
         pytest.skip("there are no acceptance cases beside the data")
-    cases = tomllib.loads((folder / "cases.toml").read_text())["case"]
-    faults = runpy.run_path(str(folder / "check_cases.py"))["faults"]
+    script = runpy.run_path(str(folder / "check_cases.py"))
+    faults, cases = script["faults"], script["load"](folder / "cases.toml")
+    cases += [each for each in script["load"](folder / "situations.toml") if each["kind"] == "more"]
 
     def check(chosen, model=None):
         return {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from flowtactic.config.values import Behaviours, Domains, Ids, Networks, Ports, Tactics, Values
-from flowtactic.incidents.incident import Incident
+from flowtactic.incidents.incident import Incident, incident_id
 
 CONDITIONS = ("id", "behaviour", "tactic", "address", "source", "target", "port", "domain")
 
@@ -74,12 +74,20 @@ def _applies(rule: Suppression, incident: Incident) -> bool:
     return (
         # What goes on past the expiry is news again.
         (rule.until is None or incident.end.date() <= rule.until)
-        and (_all_held(rule.id, [incident.id]) or _all_held(rule.id, finding_ids))
+        and (any(map(rule.id.holds, _ids(incident))) or _all_held(rule.id, finding_ids))
         and _all_held(rule.behaviour, behaviours)
         and _all_held(rule.tactic, [tactic.id for tactic in incident.tactics])
         and _all_held(rule.port, incident.ports if all_ports else ())
         and _all_held(rule.domain, incident.domains if all_named else ())
     )
+
+
+def _ids(incident: Incident) -> Iterator[str]:
+    """Its id. Leads change places for little reason, so a lead has that of each finding too."""
+    yield incident.id
+    for each in () if incident.is_alert or incident.rolled_up else incident.findings:
+        hosts = filter(None, [each.source, each.domain or each.target])
+        yield incident_id(incident.start, each.behaviour, *hosts)
 
 
 def _all_held(

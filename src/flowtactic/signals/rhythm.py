@@ -17,7 +17,8 @@ _INSTANT = 0.5
 _PAUSE_SECONDS, _PAUSE_FACTOR = 60, 4
 # With 50% jitter, a gap is at most three times the last. Random gaps seldom stay so for 20 flows.
 _STEP_FACTOR, _LEAST_IN_STEP = 3, 20
-_STRAYS = 3
+# Up to this share of a channel's flows may lie outside what is still its one episode.
+_STRAYS = 0.15
 
 Pick = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -81,10 +82,9 @@ def episodes(
             (~in_step & ~begins.shift(), _LEAST_IN_STEP),
         )
     )
-    # A few stray flows, such as an earlier probe, are no part of the one episode beside them.
     largest = unbroken.group_by("channel").agg(largest=pl.max("size"))
     strays = pl.col("size") - pl.col("largest").fill_null(0)
-    whole = whole.join(largest, "channel", "left").filter(strays > _STRAYS)
+    whole = whole.join(largest, "channel", "left").filter(strays > _STRAYS * pl.col("size"))
     runs = pl.concat([whole.drop("largest"), unbroken, *[stretches] * steps]).unique()
     rows = runs.with_row_index("episode")
     rows = rows.select("episode", row=pl.int_ranges("start", "stop")).explode("row").drop_nulls()

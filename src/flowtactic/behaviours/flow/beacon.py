@@ -170,6 +170,6 @@ class Beacon(Behaviour):
             title=f"{row['orig_h']} {'keeps trying' if dead else 'calls'} {where} {every}",
             domain=row.get("domain"),
             techniques=destinations.callback_techniques(row, observed),
-            evidence=signs + destinations.signs(row, observed, "call"),
+            evidence=signs + destinations.signs(row, observed, "make such calls to"),
             ceiling=LEAD_AT_MOST if brief else destinations.ceiling(row),
         )

@@ -115,6 +115,6 @@ class Upload(Behaviour):
             f"{port_name(row)}",
             tactics=(attack.COLLECTION if staged else attack.EXFILTRATION,),
             techniques=(attack.DATA_STAGED if staged else attack.ALTERNATIVE_PROTOCOL,),
-            evidence=signs + destinations.signs(row, observed, "send as much to"),
+            evidence=signs + destinations.signs(row, observed, "make such uploads to"),
             ceiling=LEAD_AT_MOST if call else destinations.ceiling(row),
         )
