@@ -80,5 +80,5 @@ def test_a_third_host_withdraws_no_alert(sensor, data):
         sensor.once()
     alerts = [line for line in sensor.lines() if line["severity"] != "low"]
     assert "withdrawn" not in [line["status"] for line in alerts]
-    assert len(standing(alerts)) == 3
+    assert len(standing(alerts)) == 2
     check(sensor)

@@ -67,27 +67,35 @@ def _applies(rule: Suppression, incident: Incident) -> bool:
         set(incident.protocols) - {"tcp", "udp"}
     )
     all_named = incident.target_count == 1 or incident.targets_named
-    finding_ids = [each.id for each in incident.findings]
-    # A callback and an upload are one incident. Its name covers both only if the tactics are given.
-    others = [each.behaviour for each in incident.findings if each.tactics != incident.tactics]
-    behaviours = [incident.behaviour, *([] if rule.tactic else others)]
+    namesakes = list(_namesakes(incident))
+    ids = [incident.id, *(incident_id(incident.start, *each) for each in namesakes)]
+    # A callback and an upload are one incident. One's name covers both only with their tactics.
+    of_kind = rule.behaviour.holds(incident.behaviour)
+    if rule.tactic:
+        of_kind |= any(rule.behaviour.holds(each[0]) for each in namesakes)
+    elif any(each.tactics != incident.tactics for each in incident.findings):
+        of_kind = _all_held(rule.behaviour, [each.behaviour for each in incident.findings])
     return (
         # What goes on past the expiry is news again.
         (rule.until is None or incident.end.date() <= rule.until)
-        and (any(map(rule.id.holds, _ids(incident))) or _all_held(rule.id, finding_ids))
-        and _all_held(rule.behaviour, behaviours)
+        and (any(map(rule.id.holds, ids)) or _all_held(rule.id, [e.id for e in incident.findings]))
+        and (not rule.behaviour or of_kind)
         and _all_held(rule.tactic, [tactic.id for tactic in incident.tactics])
         and _all_held(rule.port, incident.ports if all_ports else ())
         and _all_held(rule.domain, incident.domains if all_named else ())
     )
 
 
-def _ids(incident: Incident) -> Iterator[str]:
-    """Its id. Leads change places for little reason, so a lead has that of each finding too."""
-    yield incident.id
-    for each in () if incident.is_alert or incident.rolled_up else incident.findings:
-        hosts = filter(None, [each.source, each.domain or each.target])
-        yield incident_id(incident.start, each.behaviour, *hosts)
+def _namesakes(incident: Incident) -> Iterator[tuple[str, ...]]:
+    """The behaviour and hosts of each finding that, if a little weightier, would name the incident.
+
+    For an alert, that is only a finding on the same hosts, so that no id hides a worse destination.
+    """
+    if len(incident.findings) > 1 and not incident.rolled_up:
+        ends = [(each.source or "", each.domain or each.target or "") for each in incident.findings]
+        for each, hosts in zip(incident.findings, ends, strict=True):
+            if hosts == ends[0] or not incident.is_alert:
+                yield each.behaviour, *hosts
 
 
 def _all_held(

@@ -19,7 +19,7 @@ from flowtactic.engines.blocks import Blocks
 from flowtactic.engines.detection import Detection
 from flowtactic.incidents import overlaps, tally
 from flowtactic.incidents.building import Builder
-from flowtactic.incidents.grouping import Group, group, roll_up_leads
+from flowtactic.incidents.grouping import Group, by_subject, group, roll_up_leads
 from flowtactic.incidents.incident import Incident
 from flowtactic.incidents.scoring import Scorer
 from flowtactic.logs import CONN, log_types
@@ -123,9 +123,9 @@ def _report(
                 shown.update(dict.fromkeys(each.members, incident))
         return shown
 
-    # A rule may be for a finding, or for an incident as it is with or without the other rules.
+    # A rule may be for a finding, a destination, or an incident with or without the other rules.
     if rules:
-        kept(builder.singles + group(builder.singles, broad))
+        kept(builder.singles + by_subject(builder.singles) + group(builder.singles, broad))
     rest, shown = builder.singles, None
     while shown is None or len(shown) < len(rest):
         rest = [each for place, each in enumerate(builder.singles) if place not in hidden]

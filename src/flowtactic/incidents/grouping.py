@@ -32,10 +32,14 @@ class Group(NamedTuple):
     members: tuple[int, ...]
 
 
+def by_subject(groups: Iterable[Group]) -> list[Group]:
+    """Join what one source does with one destination."""
+    return _join(groups, _same_subject, _corroborated)
+
+
 def group(groups: Iterable[Group], broad: int) -> list[Group]:
     """`broad` is the number of hosts from which something is the network's habit."""
-    groups = _join(groups, _same_subject, _corroborated)
-    return _join(_with_company(_against_network(groups, broad)), _same_kind, _listed)
+    return _join(_with_company(_against_network(by_subject(groups), broad)), _same_kind, _listed)
 
 
 def _strongest_first(groups: Iterable[Group]) -> list[Group]:

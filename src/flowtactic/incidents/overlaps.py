@@ -6,9 +6,12 @@ import polars as pl
 
 from flowtactic.behaviours import behaviour_of
 from flowtactic.behaviours.finding import ALERT, LEAD, Finding, claims, strength
+from flowtactic.schema import MINUTE
 
 # Of a finding's channels, and of its time on each.
 _COVERED = 0.9
+# An episode may take in a stray flow at either end.
+_STRAY_TIME = 2 * MINUTE
 
 
 def settle(findings: list[Finding]) -> list[Finding]:
@@ -18,9 +21,10 @@ def settle(findings: list[Finding]) -> list[Finding]:
     table = table.filter(pl.col("channel").is_duplicated())
     since, until = pl.col("since"), pl.col("until")
     common = pl.min_horizontal(until, "until_right") - pl.max_horizontal(since, "since_right")
+    least = pl.min_horizontal(_COVERED * (until - since), until - since - _STRAY_TIME)
     covers = (
         table.join(table, "channel")
-        .filter(pl.col("finding_right") < pl.col("finding"), common >= _COVERED * (until - since))
+        .filter(pl.col("finding_right") < pl.col("finding"), common >= least.clip(0))
         .group_by("finding", "finding_right")
         .agg("channel")
     )
