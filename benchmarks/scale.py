@@ -17,7 +17,7 @@ from flowtactic.simulation.scenario import FIRST_MIDNIGHT
 _PART = 250_000
 
 
-def throng(spoofed: bool) -> Iterator[pl.DataFrame]:
+def heavy_hitter(spoofed: bool) -> Iterator[pl.DataFrame]:
     """5M probes within ten minutes, each from or to another address."""
     rng = np.random.default_rng(0)
     for start in range(0, 5_000_000, _PART):
@@ -63,7 +63,7 @@ def main() -> None:
         note("`train`, 20M flows", run(FLOWTACTIC, "train", twenty, "-o", folder / "model"))
         twenty.unlink()
         for title, spoofed in (("5M spoofed sources", True), ("one source, 5M targets", False)):
-            write_table(throng(spoofed), log := folder / "throng.log")
+            write_table(heavy_hitter(spoofed), log := folder / "heavy_hitter.log")
             note(f"`detect`, {title}", run(FLOWTACTIC, "detect", log))
     print(table(["Simulated TSV", "Time", "Against 2M", "Peak memory"], rows))
 
