@@ -41,13 +41,13 @@ class Page(HTMLParser):
 
 
 def one_section(*blocks):
-    return Document("Title", [Section("Heading", blocks)])
+    return Document("Title", [Section("Heading", *blocks)])
 
 
 def filled_with(text):
     figure = Figure([{"type": "bar", "name": text, "x": [text], "y": [1]}], caption=text)
     blocks = [text, Table(pl.DataFrame({text: [text]}), text), Listing(text, text), figure]
-    return Document(text, [Section(text, blocks)])
+    return Document(text, [Section(text, *blocks)])
 
 
 def printed(document, width=200):
@@ -116,7 +116,7 @@ def test_cells_read_alike_in_both_forms():
 
 
 def test_the_terminal_leaves_out_figures_and_detail():
-    sections = [Section("Plots", [Figure([], caption="x")]), Section("More", ["y"], detail=True)]
+    sections = [Section("Plots", Figure([], caption="x")), Section("More", "y", detail=True)]
     assert printed(Document("Title", sections)) == "Title\n"
 
 

@@ -8,7 +8,7 @@ from flowtactic.studies.results import Study, write
 
 STUDY = Study(
     pl.DataFrame({"name": ["=1+1"], "f1": [0.5]}),
-    Document("A study", [Section("Main", ["Printed."]), Section("More", ["Kept."], detail=True)]),
+    Document("A study", [Section("Main", "Printed."), Section("More", "Kept.", detail=True)]),
 )
 
 

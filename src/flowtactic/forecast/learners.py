@@ -1,6 +1,7 @@
 """What the trees and the networks have in common, and the choice between them."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from flowtactic import extras
 from flowtactic.forecast.settings import Effort, Learner, Settings
@@ -17,27 +18,20 @@ class Scorer(Protocol):
     def parts(self) -> Parts: ...
 
 
-class Implementation(Protocol):
-    def fit(
-        self,
-        training: Examples,
-        validation: Examples,
-        settings: Settings,
-        effort: Effort,
-        progress: Progress,
-    ) -> Scorer:
-        """Validation windows stop the training early, if they hold both classes."""
-
-    def load(self, parts: Parts, settings: Settings, width: int) -> Scorer: ...
+class Implementation(NamedTuple):
+    # Takes training windows, and validation windows that stop it early if they hold both classes.
+    fit: Callable[[Examples, Examples, Settings, Effort, Progress], Scorer]
+    # Also takes the width of a flow's features.
+    load: Callable[[Parts, Settings, int], Scorer]
 
 
 def implementation(learner: Learner) -> Implementation:
-    """The module for a learner. Each is imported only here, since its library is slow to load."""
+    """Each learner's module is imported only here, since its library is slow to load."""
     if learner == Learner.TREES:
         from flowtactic.forecast import trees
 
-        return trees
+        return Implementation(trees.fit, trees.load)
     extras.require("deep", f"the {learner} forecaster")
     from flowtactic.forecast import network
 
-    return network
+    return Implementation(network.fit, network.load)

@@ -33,9 +33,8 @@ _PARAMETERS = {
 def summaries(windows: Windows) -> Iterator[NDArray[np.float32]]:
     """One row for each window, a chunk at a time. Running sums make the cost independent of W."""
     cuts = np.flatnonzero(np.diff(windows.last // _CHUNK_ROWS)) + 1
-    for first, last in zip(
-        np.split(windows.first, cuts), np.split(windows.last, cuts), strict=True
-    ):
+    firsts, lasts = np.split(windows.first, cuts), np.split(windows.last, cuts)
+    for first, last in zip(firsts, lasts, strict=True):
         if not len(last):
             continue
         low, stop = first.min(), last + 1

@@ -58,6 +58,10 @@ def axis(title: str, *, share: bool = False) -> dict[str, Any]:
     return {"title": {"text": title}} | ({"range": [0, 1.02]} if share else {})
 
 
+def axes(across: str, up: str, *, shares: bool = False) -> dict[str, Any]:
+    return {"xaxis": axis(across, share=shares), "yaxis": axis(up, share=shares)}
+
+
 def line(name: str, x: Any, y: Any, mode: str = "lines", *, dotted: bool = False) -> dict[str, Any]:
     """A trace of a figure."""
     style = {"line": {"dash": "dot"}} if dotted else {}
@@ -79,13 +83,12 @@ class Listing:
     caption: str = ""
 
 
-@dataclass(frozen=True)
 class Section:
-    heading: str
-    # A string is a paragraph.
-    blocks: Sequence[str | Table | Figure | Listing]
-    # For the page only: a terminal leaves it out.
-    detail: bool = False
+    def __init__(
+        self, heading: str, *blocks: str | Table | Figure | Listing, detail: bool = False
+    ) -> None:
+        """A string is a paragraph. A `detail` is for the page only: a terminal leaves it out."""
+        self.heading, self.blocks, self.detail = heading, blocks, detail
 
 
 @dataclass(frozen=True)

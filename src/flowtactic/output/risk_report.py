@@ -25,13 +25,9 @@ def describe_risk(prediction: Prediction, every: int | None = None) -> Document:
         for each in prediction.warnings()
     ]
     time = pl.col("time").dt.to_string("%Y-%m-%d %H:%M:%S")
-    columns = {
-        "flows": "Flows",
-        "mean_risk": "Mean",
-        "risk": "Highest",
-        "orig_h": "After a flow from",
-    }
-    table = shown.select(time.alias("From (UTC)"), *headed(columns))
+    columns = {"flows": "Flows", "mean_risk": "Mean", "risk": "Highest"}
+    source = pl.col("orig_h").alias("After a flow from")
+    table = shown.select(time.alias("From (UTC)"), *headed(columns), source)
     x, level = plotted.select(time).to_series(), model.manifest.warning_level
     traces = [
         line("Highest", x, plotted["risk"]),
@@ -40,7 +36,7 @@ def describe_risk(prediction: Prediction, every: int | None = None) -> Document:
     ]
     layout = {"xaxis": axis("UTC"), "yaxis": axis("Risk", share=True)}
     sections = [
-        Section("Risk over time", [Figure(traces, layout), Table(table)]),
-        Section("Early warnings", warnings or [f"The risk never rose to {level:.3f}."]),
+        Section("Risk over time", Figure(traces, layout), Table(table)),
+        Section("Early warnings", *(warnings or [f"The risk never rose to {level:.3f}."])),
     ]
     return Document(model.settings.title, sections)

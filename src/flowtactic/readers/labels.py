@@ -43,13 +43,7 @@ def parse_labels(raw: pl.DataFrame) -> list[pl.Series]:
     given = [name for name in LABEL_COLUMNS if name in raw.columns]
     texts = raw.select(pl.col(given).cast(pl.String).fill_null(""))
     distinct = texts.unique()
-    meanings = pl.DataFrame(
-        [
-            _interpret(*(row.get(name, "") for name in LABEL_COLUMNS))
-            for row in distinct.iter_rows(named=True)
-        ],
-        schema=ALL_LABELS,
-        orient="row",
-    )
+    cells = ([row.get(name, "") for name in LABEL_COLUMNS] for row in distinct.to_dicts())
+    meanings = pl.DataFrame([_interpret(*each) for each in cells], ALL_LABELS, orient="row")
     place = texts.join(distinct.with_row_index(), on=given, how="left", maintain_order="left")
     return meanings[place["index"]].get_columns()

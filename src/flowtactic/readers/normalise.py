@@ -71,11 +71,9 @@ def _whole(largest: int) -> Callable[[pl.Series], pl.Series]:
         if raw.dtype.is_float() or whole.null_count() > raw.null_count():
             whole = _from_decimal(raw)
         possible = _VALUE.is_between(0, largest)
-        return (
-            whole
-            if _apply(whole, possible).all()
-            else _apply(whole, pl.when(possible).then(_VALUE))
-        )
+        if _apply(whole, possible).all():
+            return whole
+        return _apply(whole, pl.when(possible).then(_VALUE))
 
     return parse
 
@@ -183,13 +181,12 @@ def normalise_protocol(raw: pl.DataFrame, log: LogType) -> tuple[pl.DataFrame, p
     def parse(name: str, kind: pl.DataType) -> pl.Expr | pl.Series:
         if name not in raw.columns:
             return pl.lit(None, kind)
-        return (
-            _PARSERS[name][0](raw[name]).cast(kind) if name in COMMON else _field(raw[name], kind)
-        )
+        if name in COMMON:
+            return _PARSERS[name][0](raw[name]).cast(kind)
+        return _field(raw[name], kind)
 
-    rows = raw.select(
-        *(parse(name, kind).alias(name) for name, kind in log.schema.items()), "_file"
-    )
+    fields = (parse(name, kind).alias(name) for name, kind in log.schema.items())
+    rows = raw.select(*fields, "_file")
     unplaced = pl.when(pl.any_horizontal(pl.col(columns.PLACE).is_null()))
     reason = rows.select(unplaced.then(pl.lit("no usable time or addresses"))).to_series()
     return _without_faults(rows, raw, [raw.get_column("fault", default=reason), reason])

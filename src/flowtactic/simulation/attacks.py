@@ -171,21 +171,7 @@ def upload(
     )
 
 
-def flood(
-    rng: Generator,
-    sources: pl.Series,
-    target: str,
-    start: float,
-    *,
-    count: int = 20_000,
-    port: int = 80,
-) -> pl.DataFrame:
-    return connections(
-        rng,
-        start + 120 * rng.random(count),
-        sources.gather(rng.integers(len(sources), size=count)),
-        target,
-        port,
-        outcome=Outcome.SILENT,
-        tactics=(attack.IMPACT,),
-    )
+def flood(rng: Generator, sources: pl.Series, target: str, start: float) -> pl.DataFrame:
+    times = start + 120 * rng.random(20_000)
+    source, tactics = sources.gather(rng.integers(len(sources), size=len(times))), (attack.IMPACT,)
+    return connections(rng, times, source, target, 80, outcome=Outcome.SILENT, tactics=tactics)

@@ -58,5 +58,5 @@ def assemble(title: str, sections: Sequence[Section], stats: IngestStats, quick:
     """A study's report, which ends with the files that were read."""
     files = [(words.printable(each.name), each.flows) for each in stats.files if each.flows]
     table = Table(pl.DataFrame(files, ["File", "Rows"], orient="row"))
-    sections = [*sections, Section("Files", [table], detail=True)]
+    sections = [*sections, Section("Files", table, detail=True)]
     return Document(title + (" (quick run)" if quick else ""), sections)

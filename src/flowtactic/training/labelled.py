@@ -43,11 +43,8 @@ class Labelled:
 
     def part(self, condition: pl.Expr) -> "Labelled":
         """The flows that meet a condition on input, truth and clock."""
-        return replace(
-            self,
-            blocks=self.blocks.where(condition),
-            flow_counts=self.flow_counts.filter(condition),
-        )
+        counts = self.flow_counts.filter(condition)
+        return replace(self, blocks=self.blocks.where(condition), flow_counts=counts)
 
     def random_part(self, low: float, high: float, seed: int) -> "Labelled":
         """A random part of the flows: those whose hash, scaled from 0 to 1, lies in this range."""
@@ -138,9 +135,7 @@ def _count(rules: list[LabelRule], batch: pl.DataFrame) -> Counter[str]:
 
 
 def _with_clock(batch: pl.DataFrame, row: int) -> pl.DataFrame:
-    missing = {
-        name: pl.lit(None, kind) for name, kind in LABELS.items() if name not in batch.columns
-    }
+    missing = {name: pl.lit(None, kind) for name, kind in LABELS.items() if name not in batch}
     return batch.with_columns(**missing, clock=TIME.fill_null(pl.int_range(row, row + pl.len())))
 
 

@@ -17,7 +17,7 @@ def describe_model(model: Model) -> Document:
             words.count(site.channels.height, "usual pair") + " of host and service",
             "the baselines of " + words.count(site.baselines["address"].n_unique(), "host"),
         ]
-        sections.append(Section("This network", [f"It knows {words.listing(learned)}."]))
+        sections.append(Section("This network", f"It knows {words.listing(learned)}."))
     if isinstance(model.learner, Ensemble):
         sections.append(_members(model.manifest, model.learner))
     return Document("Model", sections)
@@ -41,7 +41,7 @@ def _classifier(manifest: Manifest) -> Section:
     ]
     table = Table(pl.DataFrame(rows), "On the validation flows")
     caveat = "Those flows also set the thresholds; `flowtactic evaluate` gives a fair test."
-    return Section("The classifier", [about, table, caveat])
+    return Section("The classifier", about, table, caveat)
 
 
 def _members(manifest: Manifest, ensemble: Ensemble) -> Section:
@@ -56,4 +56,4 @@ def _members(manifest: Manifest, ensemble: Ensemble) -> Section:
         for member in ensemble.members
     )
     caption = "A vote weighs as the mean of these two accuracies on the validation flows"
-    return Section("The members", [Table(weights, caption)])
+    return Section("The members", Table(weights, caption))

@@ -41,10 +41,8 @@ class Analyser:
         self, blocks: Blocks, now: int, raised: Iterable[Incident]
     ) -> list[Incident]:
         """Those that have come due since the last call."""
-        if (
-            not (forecaster := self.forecaster)
-            or not self.config.behaviours[EarlyWarning.name].enabled
-        ):
+        forecaster = self.forecaster
+        if not (forecaster and self.config.behaviours[EarlyWarning.name].enabled):
             return []
         since, needed = None, pl.lit(True)
         if self._forecast_at is not None:

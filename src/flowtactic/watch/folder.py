@@ -4,7 +4,7 @@ import heapq
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -117,7 +117,7 @@ class Folder:
     def _listed_changes(self) -> dict[_Inode, Path]:
         began, stats = time.monotonic(), IngestStats()
         try:
-            paths = _logs(self.path, stats)
+            sources = find_sources(self.path, stats, protocol_logs=True)
         except InputError as error:
             self._warn(self.path, str(error), most=1)
             return {}
@@ -127,7 +127,7 @@ class Folder:
             self._warn(Path(entry.name), entry.why_unused(), most=1)
         present = {inode for inode, _, _ in _statuses(self._ignored)}
         changed = {}
-        for inode, path, stamp in _statuses(paths):
+        for inode, path, stamp in _statuses(Path(each.entry.name) for each in sources):
             # A link may lead to a file a second time.
             if inode not in present:
                 present.add(inode)
@@ -241,10 +241,6 @@ class Folder:
             log.warning("%s", text)
 
 
-def _logs(folder: Path, stats: IngestStats) -> list[Path]:
-    return [Path(each.entry.name) for each in find_sources(folder, stats, protocol_logs=True)]
-
-
 def _time_of(batches: list[Rows]) -> int:
     """The median time of the largest batch, or 0 if there is none."""
     if not batches:
@@ -253,7 +249,7 @@ def _time_of(batches: list[Rows]) -> int:
     return int(times.sort()[len(times) // 2])
 
 
-def _statuses(paths: Sequence[Path]) -> Iterator[tuple[_Inode, Path, Stamp]]:
+def _statuses(paths: Iterable[Path]) -> Iterator[tuple[_Inode, Path, Stamp]]:
     for path in paths:
         with suppress(OSError):
             status = path.stat()

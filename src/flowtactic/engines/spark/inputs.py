@@ -86,7 +86,13 @@ class SplitPlan:
         else:
             slices = list(table.iter_slices(parquet.SLICE_ROWS)) or [table]
             rows = self._spread([(jobs.pack(each),) for each in slices])
-        splits = partial(_table_splits, place, self.entries[place.file])
+        entry = self.entries[place.file]
+
+        def splits(partition: int, packed: Iterable[tuple[bytes]]) -> Iterator[Split]:
+            for number, (data,) in enumerate(packed):
+                part = TablePart(jobs.unpack(bytes(data)).lazy)
+                yield _split(place._replace(part=(partition, number)), entry, part)
+
         self.splits.append(rows.mapPartitionsWithIndex(splits))
 
     def _mounted(self, files: list[tuple[Place, Source]], size: int) -> None:
@@ -148,7 +154,13 @@ class SplitPlan:
             places, own = zip(*of_file, strict=True)
             before |= zip(places, accumulate(own, initial=Context()), strict=False)
         entries = {file: self.entries[file] for file in heads}
-        self.splits.append(ranges.map(partial(_text_split, entries, heads, before)))
+
+        def split(lines: LineRange) -> Split:
+            place, pieces = lines
+            part = TextPart(heads[place.file], before[place], pieces)
+            return _split(place, entries[place.file], part)
+
+        self.splits.append(ranges.map(split))
 
 
 def _start(path: Path) -> bytes:
@@ -176,14 +188,6 @@ def _split(place: Place, entry: FileStats, reader: Reader) -> Split:
     return Split(place, [Source(reader, FileStats(entry.name, entry.named))])
 
 
-def _table_splits(
-    place: Place, entry: FileStats, partition: int, rows: Iterable[tuple[bytes]]
-) -> Iterator[Split]:
-    for number, (data,) in enumerate(rows):
-        part = TablePart(jobs.unpack(bytes(data)).lazy)
-        yield _split(place._replace(part=(partition, number)), entry, part)
-
-
 def _whole_splits(
     files: dict[str, list[tuple[Place, FileStats]]], row: tuple[str, bytes]
 ) -> Iterator[Split]:
@@ -203,13 +207,3 @@ def _remote_ranges(place: Place, runs: Iterable[tuple[int, bytes]]) -> Iterator[
 
 def _contexts(ranges: Iterable[LineRange]) -> Iterator[tuple[Place, Context]]:
     return ((place, Context.of(pieces)) for place, pieces in ranges)
-
-
-def _text_split(
-    entries: dict[int, FileStats],
-    heads: dict[int, bytes],
-    before: dict[Place, Context],
-    lines: LineRange,
-) -> Split:
-    place, pieces = lines
-    return _split(place, entries[place.file], TextPart(heads[place.file], before[place], pieces))

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import groupby
+from typing import Any
 
 import polars as pl
 from pyspark import RDD, StorageLevel
@@ -78,8 +78,9 @@ class Reading:
 
     def batches(self, log: str) -> "RDD[Batch]":
         used = {result.place for result in self.results}
-        everything = self.session.sparkContext.union(self.stored)
-        return everything.mapPartitions(partial(_batches, log, used))
+        everything: RDD[Any] = self.session.sparkContext.union(self.stored)
+        batches = everything.filter(lambda each: isinstance(each, Batch))
+        return batches.filter(lambda each: each.log == log and each.place in used)
 
     def release(self) -> None:
         for each in self.stored:
@@ -88,11 +89,6 @@ class Reading:
 
 def _results(items: Iterable[Batch | SplitStats]) -> Iterator[SplitStats]:
     return (each for each in items if isinstance(each, SplitStats))
-
-
-def _batches(log: str, used: set[Place], items: Iterable[Batch | SplitStats]) -> Iterator[Batch]:
-    batches = (each for each in items if isinstance(each, Batch))
-    return (each for each in batches if each.log == log and each.place in used)
 
 
 def _merge_entries(results: list[SplitStats], entries: list[FileStats]) -> Iterator[SplitStats]:

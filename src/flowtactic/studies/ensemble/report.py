@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from flowtactic.models.learner import Dataset
 from flowtactic.output.document import Document, Section, Table, bar_plot
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.ensemble.splits import VALUES
@@ -40,18 +41,16 @@ _BOTH = (
 def document(
     results: pl.DataFrame, splits: Sequence[Split], stats: IngestStats, by_file: bool, quick: bool
 ) -> Document:
-    sizes = pl.DataFrame(
-        {"Protocol": split.protocol}
-        | {
-            title: f"{(~dataset.truth).sum():,} + {dataset.truth.sum():,}"
-            for title, dataset in zip(("Training", "Validation", "Test"), split[2:], strict=True)
-        }
-        for split in splits
-    )
+    counts = [(split.protocol, *map(_classes, split[2:])) for split in splits]
+    sizes = pl.DataFrame(counts, ["Protocol", "Training", "Validation", "Test"], orient="row")
     rows = [f"{provenance(stats)} {LAB_CAVEAT}", _BY_FILE if by_file else _BY_ROW, _BOTH]
-    about = Section("The rows", [*rows, Table(sizes, "Samples, as benign + malicious")])
+    about = Section("The rows", *rows, Table(sizes, "Samples, as benign + malicious"))
     sections = [about, _beside_paper(results), _votes(results)]
     return assemble("Ensemble study: Ford-CSWV", sections, stats, quick)
+
+
+def _classes(dataset: Dataset) -> str:
+    return f"{(~dataset.truth).sum():,} + {dataset.truth.sum():,}"
 
 
 def _beside_paper(results: pl.DataFrame) -> Section:
@@ -74,7 +73,7 @@ def _beside_paper(results: pl.DataFrame) -> Section:
         "score divides by the sum of the weights."
     )
     plot = bar_plot(table.select(table.columns[:4]), "Accuracy", "Accuracy")
-    return Section("Beside the paper", [Table(table, "Accuracy"), about, plot])
+    return Section("Beside the paper", Table(table, "Accuracy"), about, plot)
 
 
 def _votes(results: pl.DataFrame) -> Section:
@@ -91,4 +90,4 @@ def _votes(results: pl.DataFrame) -> Section:
         for (protocol,), rows in results.group_by("protocol", maintain_order=True)
     ]
     about = "B and M are a member's validation accuracies on benign and on malicious samples."
-    return Section("Each member's vote", [about, *tables])
+    return Section("Each member's vote", about, *tables)

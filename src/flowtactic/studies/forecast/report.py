@@ -41,22 +41,22 @@ def describe(
     horizons = results.filter(_SOUND, pl.col("sweep").is_in(["reference", "horizon", "shuffled"]))
     scores = horizons.select(*headed(_NAMES | {"f1": "F1", "roc_auc": "ROC AUC"}), PR_AUC)
     sections = [
-        Section("What was run", [rows, *_protocols(budget), *(f"Not run: {s}." for s in skipped)]),
-        Section("The paper's sweeps", [_sweeps(results)]),
+        Section("What was run", rows, *_protocols(budget), *(f"Not run: {s}." for s in skipped)),
+        Section("The paper's sweeps", _sweeps(results)),
         Section(
             "Beside the baselines",
-            [Table(scores, "Sound protocol"), *_verdicts(horizons), *_control(horizons)],
+            Table(scores, "Sound protocol"),
+            *_verdicts(horizons),
+            *_control(horizons),
         ),
         Section(
             "Onsets",
-            [
-                "An onset is the first attack flow after ten flows, or T if that is more, without "
-                "one. The AUCs are for forecasts made in such quiet spells.",
-                Table(horizons.select(headed(_NAMES | ONSET_COLUMNS)), "Sound protocol"),
-            ],
+            "An onset is the first attack flow after ten flows, or T if that is more, without "
+            "one. The AUCs are for forecasts made in such quiet spells.",
+            Table(horizons.select(headed(_NAMES | ONSET_COLUMNS)), "Sound protocol"),
             detail=True,
         ),
-        Section("ROC curves", list(_figures(results, curves)), detail=True),
+        Section("ROC curves", *_figures(results, curves), detail=True),
     ]
     return Document("Forecasting: will an attack come next?", sections)
 

@@ -47,20 +47,18 @@ def rows_used(
     recordings = words.count(ordered["recording"].n_unique(), "recording")
     return Section(
         "The rows",
-        [
-            f"From {inputs}. {stats.summary()} With repeats, the labels cover "
-            f"{_mix(labelled, 'row')}, from {labelled['ts'][0]:%Y-%m-%d} to "
-            f"{labelled['ts'][-1]:%Y-%m-%d}. {LAB_CAVEAT}",
-            f"Published protocol: {_mix(pl.concat(partitions), 'row')}, shuffled with seed {SEED} "
-            f"into {len(partitions)} partitions of {partitions[0].height:,}, each split 70/30. "
-            "Repeats are kept, so a flow with several tactics is several rows, each a negative "
-            "for the others' trees. The test span is forecast once, and its own errors set the "
-            "band.",
-            f"Sound protocol: {_mix(ordered, 'flow')}, in time order, each once and with all of "
-            f"its tactics.{thinned} They form {recordings}, a silence of over a day ending one. "
-            "The first 70% of each recording's flows train the models, and the rest test them. "
-            "Each flow is forecast from those before it, and training errors set the band.",
-        ],
+        f"From {inputs}. {stats.summary()} With repeats, the labels cover "
+        f"{_mix(labelled, 'row')}, from {labelled['ts'][0]:%Y-%m-%d} to "
+        f"{labelled['ts'][-1]:%Y-%m-%d}. {LAB_CAVEAT}",
+        f"Published protocol: {_mix(pl.concat(partitions), 'row')}, shuffled with seed {SEED} "
+        f"into {len(partitions)} partitions of {partitions[0].height:,}, each split 70/30. "
+        "Repeats are kept, so a flow with several tactics is several rows, each a negative "
+        "for the others' trees. The test span is forecast once, and its own errors set the "
+        "band.",
+        f"Sound protocol: {_mix(ordered, 'flow')}, in time order, each once and with all of "
+        f"its tactics.{thinned} They form {recordings}, a silence of over a day ending one. "
+        "The first 70% of each recording's flows train the models, and the rest test them. "
+        "Each flow is forecast from those before it, and training errors set the band.",
     )
 
 
@@ -105,7 +103,7 @@ def comparison(results: pl.DataFrame) -> Section:
     plot = bar_plot(end_to_end, "F1", "End-to-end F1")
     notes = [f"Not assessable: {words.listing(missing, len(missing))}."] if missing else []
     blocks: list[Table | Figure] = [*tables, plot] if shown.height else []
-    return Section("Beside the paper", [about, *blocks, *notes, _removal(results), caveat])
+    return Section("Beside the paper", about, *blocks, *notes, _removal(results), caveat)
 
 
 def _removal(results: pl.DataFrame) -> str:
@@ -148,7 +146,7 @@ def filters(results: pl.DataFrame) -> Section:
         Table(across_filters("retention"), "Retention"),
         Table(removal, "Benign removal"),
     ]
-    return Section("Other filters", [about, *tables])
+    return Section("Other filters", about, *tables)
 
 
 def levels(results: pl.DataFrame) -> Section:
@@ -169,7 +167,7 @@ def levels(results: pl.DataFrame) -> Section:
         "and the two together (end to end). The filtered level does not count the attacks that "
         "the filter dropped, so it flatters the pipeline."
     )
-    return Section("The three levels", [about, *tables], detail=True)
+    return Section("The three levels", about, *tables, detail=True)
 
 
 def trees(outcomes: Mapping[str, Outcome]) -> Section:
@@ -184,4 +182,4 @@ def trees(outcomes: Mapping[str, Outcome]) -> Section:
         "the training rows that reach it carry the tactic. Splits that change no verdict are not "
         "shown, and a tactic with no training rows has no tree."
     )
-    return Section("The trees", [about, *listings], detail=True)
+    return Section("The trees", about, *listings, detail=True)

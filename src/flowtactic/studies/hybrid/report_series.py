@@ -8,7 +8,7 @@ import polars as pl
 
 from flowtactic.arima import Fit
 from flowtactic.models.arrays import Mask
-from flowtactic.output.document import Figure, Section, Table, axis, line
+from flowtactic.output.document import Figure, Section, Table, axes, line
 from flowtactic.studies.hybrid.diagnostics import MOST_POINTS, Diagnosis
 from flowtactic.studies.hybrid.filters import Band
 from flowtactic.studies.hybrid.minutes import LEAST_MINUTES, Recording
@@ -51,25 +51,20 @@ def models(outcomes: Mapping[str, Outcome]) -> Section:
         f"the last {MOST_POINTS:,} training values. The order has the lowest AIC of the 50 with "
         "p and q from 0 to 4 and d of 0 or 1."
     )
-    return Section("Series and models", [about, Table(table), *figures], detail=True)
+    return Section("Series and models", about, Table(table), *figures, detail=True)
 
 
 def forecasts(outcomes: Mapping[str, Outcome]) -> Section:
-    figures = [
-        _forecast_plot(
-            each.band,
-            ~each.benign,
-            pl.int_range(len(each.benign), eager=True).alias("Test row"),
-            f"{name}: ARIMA{each.fit.order}",
-        )
-        for name, each in outcomes.items()
-    ]
+    figures = []
+    for name, each in outcomes.items():
+        x = pl.Series("Test row", range(len(each.benign)))
+        figures.append(_forecast_plot(each.band, ~each.benign, x, f"{name}: ARIMA{each.fit.order}"))
     about = (
         "A row inside the band is dropped before the tree sees it. Shuffled rows have no order "
         "to learn, so their forecast settles on a constant. In time order the forecast follows "
         "the traffic, and so it also follows an attack that repeats one kind of flow."
     )
-    return Section("Forecasts", [about, *figures], detail=True)
+    return Section("Forecasts", about, *figures, detail=True)
 
 
 def _start(recording: Recording) -> str:
@@ -94,7 +89,7 @@ def arima_alone(recordings: Sequence[Recording]) -> Section:
     heading = "ARIMA alone"
     if not recordings:
         reason = f"Not assessable: no recording has traffic in {LEAST_MINUTES} different minutes."
-        return Section(heading, [reason], detail=True)
+        return Section(heading, reason, detail=True)
     about = (
         "With no tree, and on real time: the series is log(1 + the sum of orig_bytes) in each "
         f"minute, for each recording with traffic in at least {LEAST_MINUTES} minutes. The first "
@@ -108,22 +103,15 @@ def arima_alone(recordings: Sequence[Recording]) -> Section:
         for each in recordings
     ]
     busiest = sorted(recordings, key=lambda each: -each.minutes["flows"].sum())
-    figures = [
-        _forecast_plot(
-            band,
-            each.test["attack"].to_numpy(),
-            each.test["ts"].alias("Minute (UTC)"),
-            f"The recording from {_start(each)}, {protocol} protocol",
-        )
-        for each in busiest[:_PLOTTED_RECORDINGS]
-        for protocol, band in each.bands.items()
-    ]
+    figures = []
+    for each in busiest[:_PLOTTED_RECORDINGS]:
+        attack, x = each.test["attack"].to_numpy(), each.test["ts"].alias("Minute (UTC)")
+        for protocol, band in each.bands.items():
+            caption = f"The recording from {_start(each)}, {protocol} protocol"
+            figures.append(_forecast_plot(band, attack, x, caption))
     flagged = pl.DataFrame(map(_flagged, recordings), infer_schema_length=None)
-    tables = [
-        Table(pl.DataFrame(fits, infer_schema_length=None), "The model of each recording"),
-        Table(flagged, "Minutes flagged"),
-    ]
-    return Section(heading, [about, *tables, *figures], detail=True)
+    models = Table(pl.DataFrame(fits, infer_schema_length=None), "The model of each recording")
+    return Section(heading, about, models, Table(flagged, "Minutes flagged"), *figures, detail=True)
 
 
 def _forecast_plot(band: Band, attack: Mask, x: pl.Series, caption: str) -> Figure:
@@ -142,11 +130,7 @@ def _forecast_plot(band: Band, attack: Mask, x: pl.Series, caption: str) -> Figu
     for name, chosen, symbol, colour in kinds:
         marker = {"size": 4, "symbol": symbol, "color": f"var(--series-{colour})"}
         traces.append(line(name, x.filter(chosen), actual[chosen], "markers") | {"marker": marker})
-    layout = {
-        "xaxis": axis(x.name),
-        "yaxis": axis("log(1 + orig_bytes)"),
-        "legend": {"traceorder": "normal"},
-    }
+    layout = axes(x.name, "log(1 + orig_bytes)") | {"legend": {"traceorder": "normal"}}
     thinned = f" One point in {step:,} is drawn." if step > 1 else ""
     return Figure(traces, layout, f"{caption}.{thinned}")
 
@@ -156,10 +140,5 @@ def _autocorrelation_plot(diagnosis: Diagnosis, caption: str) -> Figure:
     bars = {"type": "bar", "x": lags, "y": diagnosis.autocorrelations.round(4), "name": "ACF"}
     span = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "line": {"width": 0}}
     band = span | {"y0": -diagnosis.bound, "y1": diagnosis.bound, "fillcolor": "var(--band)"}
-    layout = {
-        "height": 240,
-        "xaxis": axis("Lag"),
-        "yaxis": axis("Autocorrelation"),
-        "shapes": [band],
-    }
+    layout = {"height": 240, **axes("Lag", "Autocorrelation"), "shapes": [band]}
     return Figure([bars], layout, f"{caption}. The band is ±1.96/√n.")

@@ -45,20 +45,18 @@ def _rows(tasks: Sequence[Task], stats: IngestStats, effort: Effort) -> Section:
         sample = sample if low < high else f"at most {high:,} training rows"
     return Section(
         "The rows",
-        [
-            f"{provenance(stats)} A task needs {LEAST_ROWS} rows of each class. {LAB_CAVEAT}",
-            Table(counts),
-            "Preprocessing drops rows with |z| > 7, scales to 0-1, and drops one of two features "
-            "that correlate above 0.99. The published protocol fits it to all rows, drops test "
-            "rows too, has the time as a feature, and splits 70/30 at random. The sound one "
-            "trains on the first 70% of each kind of row, fits every step to those, and tests on "
-            "each later row that repeats none of them. A separate test file is scored whole, by "
-            "the sound protocol's models.",
-            f"Departures: each grid is searched with {effort.folds} folds on {sample}, and its "
-            "choice is then fitted to them all. Categories are one-hot, and the z-score filter "
-            "passes over such columns. Tree models get equal rows once, with a weight. The "
-            "network's epoch is at most 32,768 rows, at a rate of 0.003.",
-        ],
+        f"{provenance(stats)} A task needs {LEAST_ROWS} rows of each class. {LAB_CAVEAT}",
+        Table(counts),
+        "Preprocessing drops rows with |z| > 7, scales to 0-1, and drops one of two features "
+        "that correlate above 0.99. The published protocol fits it to all rows, drops test "
+        "rows too, has the time as a feature, and splits 70/30 at random. The sound one "
+        "trains on the first 70% of each kind of row, fits every step to those, and tests on "
+        "each later row that repeats none of them. A separate test file is scored whole, by "
+        "the sound protocol's models.",
+        f"Departures: each grid is searched with {effort.folds} folds on {sample}, and its "
+        "choice is then fitted to them all. Categories are one-hot, and the z-score filter "
+        "passes over such columns. Tree models get equal rows once, with a weight. The "
+        "network's epoch is at most 32,768 rows, at a rate of 0.003.",
     )
 
 
@@ -81,14 +79,12 @@ def _beside_paper(results: pl.DataFrame) -> Section:
     shown = table.with_columns(pl.col(pl.Float64).cast(pl.Decimal(5, 4)))
     return Section(
         results["dataset"][0],
-        [
-            Table(shown, caption),
-            "The paper's tree models score above 0.9998 on KDD. Its other tasks are from "
-            "CSE-CIC-IDS2018, where tree models come close to 1.",
-            bar_plot(plotted, "Weighted F1", f"{caption}, with preprocessing"),
-            _dropped(results),
-            _times(results.filter(protocol=PUBLISHED)),
-        ],
+        Table(shown, caption),
+        "The paper's tree models score above 0.9998 on KDD. Its other tasks are from "
+        "CSE-CIC-IDS2018, where tree models come close to 1.",
+        bar_plot(plotted, "Weighted F1", f"{caption}, with preprocessing"),
+        _dropped(results),
+        _times(results.filter(protocol=PUBLISHED)),
     )
 
 
@@ -132,4 +128,4 @@ def _every_task(results: pl.DataFrame) -> Section:
         for title, (protocol, test) in _RUNS.items()
         if (rows := results.filter(protocol=protocol, test=test)).height
     ]
-    return Section(f"{results['dataset'][0]}: every score", tables, detail=True)
+    return Section(f"{results['dataset'][0]}: every score", *tables, detail=True)

@@ -53,8 +53,10 @@ def _cleaned(
     return fitted.dataset.take(trains), {TEST: fitted.dataset.take(~trains)}
 
 
-def _shuffled_folds(dataset: Dataset, seed: int, count: int) -> list[folds.Fold]:
-    """Stratified folds as the papers use them, which respect neither time nor repeats."""
+def _folds(protocol: str, dataset: Dataset, count: int, seed: int) -> list[folds.Fold]:
+    """The papers' stratified folds respect neither time nor repeats."""
+    if protocol != PUBLISHED:
+        return folds.forward(dataset, count)
     order = np.random.default_rng(seed).permutation(len(dataset))
     parts = (folds.positions(dataset.classes[order]) * count).astype(int)
     return [folds.Fold(order[parts != part], order[parts == part]) for part in range(count)]
@@ -66,11 +68,7 @@ def _tuned(
     if effort.tuning_rows:
         count = np.clip(len(training) // 20, *effort.tuning_rows)
         training = training.take(sample(len(training), count, seed))
-    parts = (
-        _shuffled_folds(training, seed, effort.folds)
-        if protocol == PUBLISHED
-        else folds.forward(training, effort.folds)
-    )
+    parts = _folds(protocol, training, effort.folds, seed)
     choice = pipeline.choose(training, parts, seed)
     return choice.settings if choice else {}
 

@@ -63,11 +63,8 @@ def split(task: tasks.Task, protocol: str, seed: int) -> tuple[Dataset, dict[str
 
 
 def _jobs(task: tasks.Task, effort: Effort, seed: int) -> Iterator[Job]:
-    about = {
-        "dataset": task.dataset,
-        "task": task.name,
-        "kdd": _KDD_COLUMN in samples.feature_names(task.rows),
-    }
+    kdd = _KDD_COLUMN in samples.feature_names(task.rows)
+    about = {"dataset": task.dataset, "task": task.name, "kdd": kdd}
     for protocol in (PUBLISHED, SOUND):
         training, tests = split(task, protocol, seed)
         for scenario in (NEITHER, PREPROCESSED, TUNED):

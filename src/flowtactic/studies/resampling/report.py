@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from flowtactic.attack import TACTICS
-from flowtactic.output.document import Document, Figure, Section, Table, axis, headed, line
+from flowtactic.output.document import Document, Figure, Section, Table, axes, headed, line
 from flowtactic.readers.stats import IngestStats
 from flowtactic.studies.resampling import runs
 from flowtactic.studies.results import LAB_CAVEAT, SCORES, assemble, class_counts, provenance
@@ -42,20 +42,18 @@ def _rows(sets: Sets, stats: IngestStats, effort: runs.Effort, seed: int) -> Sec
     cap = f", and at most {effort.benign_rows:,} are used here" if effort.benign_rows else ""
     return Section(
         "The rows",
-        [
-            f"{provenance(stats)} {LAB_CAVEAT}",
-            Table(counts),
-            f"Each of {effort.runs} runs, with seeds from {seed} up, makes its own stratified "
-            "70/30 split, and resamples only the training rows. The published protocol keeps "
-            "repeated rows, and bins and ranks features on all rows. The sound one counts each "
-            "flow once, and fits every step to training rows. Undersampling keeps half of the "
-            "benign rows.",
-            "Where the paper is silent: each feature gets up to 10 bins, the 15 columns with the "
-            f"most information gain are kept, and a forest has {effort.trees} trees. Departures: "
-            f"addresses and times are not features. The paper has 9 million benign rows{cap}. "
-            "SMOTE's SVM sees the nearest benign rows and 2,000 others. A run's ratios take their "
-            "new rows from one draw, and k is lowered where there are too few rows for it.",
-        ],
+        f"{provenance(stats)} {LAB_CAVEAT}",
+        Table(counts),
+        f"Each of {effort.runs} runs, with seeds from {seed} up, makes its own stratified "
+        "70/30 split, and resamples only the training rows. The published protocol keeps "
+        "repeated rows, and bins and ranks features on all rows. The sound one counts each "
+        "flow once, and fits every step to training rows. Undersampling keeps half of the "
+        "benign rows.",
+        "Where the paper is silent: each feature gets up to 10 bins, the 15 columns with the "
+        f"most information gain are kept, and a forest has {effort.trees} trees. Departures: "
+        f"addresses and times are not features. The paper has 9 million benign rows{cap}. "
+        "SMOTE's SVM sees the nearest benign rows and 2,000 others. A run's ratios take their "
+        "new rows from one draw, and k is lowered where there are too few rows for it.",
     )
 
 
@@ -77,20 +75,18 @@ def _beside_paper(results: pl.DataFrame, flows: pl.DataFrame) -> Section:
     attacks = flows.filter(ATTACK).height
     return Section(
         TACTICS[results["tactic"][0]].name,
-        [
-            Table(table, "Mean F1, at ratio 0.1 and at the ratio that Welch's test chooses"),
-            *(
-                f"Under the sound protocol, {name} finds no row on a border in {share:.0%} of the "
-                "runs, and so adds none."
-                for name, share in shares
-                if share
-            ),
-            "An interval covers the chance of the "
-            f"split alone. All runs share {attacks} attack flows, and finding every one of those "
-            f"would show only that recall is above {wilson(attacks, attacks)[0]:.2f}. Welch's "
-            "choice is made on test scores, as in the paper, so its F1 is a little flattering.",
-            *(_plot(results.filter(protocol=each), each) for each in (PUBLISHED, SOUND)),
-        ],
+        Table(table, "Mean F1, at ratio 0.1 and at the ratio that Welch's test chooses"),
+        *(
+            f"Under the sound protocol, {name} finds no row on a border in {share:.0%} of the "
+            "runs, and so adds none."
+            for name, share in shares
+            if share
+        ),
+        "An interval covers the chance of the "
+        f"split alone. All runs share {attacks} attack flows, and finding every one of those "
+        f"would show only that recall is above {wilson(attacks, attacks)[0]:.2f}. Welch's "
+        "choice is made on test scores, as in the paper, so its F1 is a little flattering.",
+        *(_plot(results.filter(protocol=each), each) for each in (PUBLISHED, SOUND)),
     )
 
 
@@ -104,8 +100,8 @@ def _plot(results: pl.DataFrame, protocol: str) -> Figure:
         else line(title, ratios, [rows["f1"][0]] * len(ratios), dotted=True)
         for (title,), rows in means.group_by("Method", maintain_order=True)
     ]
-    layout = {"xaxis": axis("Ratio"), "yaxis": axis("F1")}
-    return Figure(traces, layout, f"F1 under the {protocol} protocol, as the mean over k")
+    caption = f"F1 under the {protocol} protocol, as the mean over k"
+    return Figure(traces, axes("Ratio", "F1"), caption)
 
 
 def _every_setting(results: pl.DataFrame) -> Section:
@@ -118,4 +114,4 @@ def _every_setting(results: pl.DataFrame) -> Section:
         Table(rows.select(*_SETTING, ratio, SCORES, interval, *rest), f"The {protocol} protocol")
         for (protocol,), rows in results.group_by("protocol", maintain_order=True)
     ]
-    return Section(f"{TACTICS[results['tactic'][0]].name}: every setting", tables, detail=True)
+    return Section(f"{TACTICS[results['tactic'][0]].name}: every setting", *tables, detail=True)

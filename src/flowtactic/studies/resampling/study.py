@@ -81,11 +81,8 @@ def _tactics(flows: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
                 f"{tactic.name} needs {_LEAST_FLOWS} flows, and the inputs hold {counts[tactic.id]}"
             )
         chosen.append(tactic.id)
-    return (
-        list(dict.fromkeys(chosen))
-        or [each for each in _PAPER_TACTICS if each in enough]
-        or sorted(enough, key=counts.__getitem__)[:2]
-    )
+    papers = [each for each in _PAPER_TACTICS if each in enough]
+    return list(dict.fromkeys(chosen)) or papers or sorted(enough, key=counts.__getitem__)[:2]
 
 
 def _jobs(sets: report.Sets, effort: Effort, seed: int) -> Iterator[Job]:

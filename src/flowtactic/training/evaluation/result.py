@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import polars as pl
 
 from flowtactic import words
-from flowtactic.output.document import Document, Figure, Section, Table, bar_plot
+from flowtactic.output.document import Document, Section, Table, bar_plot
 from flowtactic.training.evaluation.scores import Record
 
 _SCORES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
@@ -41,17 +41,17 @@ class Evaluation:
         inputs = _table(
             self.inputs, name="Input", benign="Benign", attack="Attack", recall="Recall"
         )
-        yield Section("Test flows", [f"Split: {self.split}.", inputs, self.read])
-        yield Section("Leak audit", [leak["text"] for leak in self.leaks] or [_NO_LEAK])
+        yield Section("Test flows", f"Split: {self.split}.", inputs, self.read)
+        yield Section("Leak audit", *([leak["text"] for leak in self.leaks] or [_NO_LEAK]))
         methods = [each | {"flagged": _percent(each["benign_flagged"])} for each in self.methods]
         table = _table(methods, method="Method", **_SCORES, flagged="Benign flagged")
-        yield Section("Attack or not", [table])
+        yield Section("Attack or not", table)
         if self.tactics:
             yield self._by_tactic()
         if self.gate:
             yield self._gate(self.gate)
         if self.incidents:
-            yield Section("Incidents", _incident_lines(self.incidents))
+            yield Section("Incidents", *_incident_lines(self.incidents))
 
     def _by_tactic(self) -> Section:
         rows = [each | each["baseline_f1"] for each in self.tactics]
@@ -60,20 +60,20 @@ class Evaluation:
         ]
         baselines = {"always": "Always yes"} | ({"tree": "One tree"} if "tree" in rows[0] else {})
         plotted = _table(rows, name="Tactic", f1="Classifier", **baselines).rows
-        blocks: list[Table | Figure] = [
+        return Section(
+            "The classifier, by tactic",
             _table(rows, name="Tactic", support="Support", **_SCORES, pr_auc="PR AUC"),
             _table(intervals, "95% intervals", name="Tactic", **_SCORES),
             _table(rows, "F1 of simple baselines", name="Tactic", **baselines),
             bar_plot(plotted, "F1", "F1 by tactic"),
-        ]
-        return Section("The classifier, by tactic", blocks)
+        )
 
     def _gate(self, gate: Record) -> Section:
         kept, removed = _percent(gate["attack_retention"]), _percent(gate["benign_removal"])
         text = f"It keeps {kept} of the attack flows and removes {removed} of the benign ones."
         rows = [each | {key: each["levels"][key]["f1"] for key in _LEVELS} for each in self.tactics]
         table = _table(rows, name="Tactic", retention="Retention", **_LEVELS)
-        return Section("The gate", [text, table])
+        return Section("The gate", text, table)
 
 
 def _table(records: list[Record], caption: str = "", /, **headings: str) -> Table:

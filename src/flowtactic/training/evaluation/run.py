@@ -23,7 +23,7 @@ from flowtactic.training.evaluation.detector import Detector, first_alert
 from flowtactic.training.evaluation.outcome import Evaluator, Outcome
 from flowtactic.training.evaluation.result import Evaluation
 from flowtactic.training.examples import METADATA, examples
-from flowtactic.training.labelled import TRUTH, Labelled
+from flowtactic.training.labelled import Labelled
 from flowtactic.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -70,9 +70,8 @@ def of_recipe(
         if problem and kind != "network":
             raise InputError(f"{problem}. To score an existing model, name it with --model")
         if problem:
-            log.warning(
-                "Not tested on %s: without it, %s", words.printable(flows.names[number]), problem
-            )
+            name = words.printable(flows.names[number])
+            log.warning("Not tested on %s: without it, %s", name, problem)
             continue
         progress("Training and testing", number / len(folds))
         data = trainer.prepare(earlier, recipe, home_net)
@@ -129,26 +128,14 @@ def _conclude(
     flows: Labelled, tests: list[_Test], model: Model, split: str, leaks: list[audit.Leak]
 ) -> Evaluation:
     outcome = Outcome.total([test.outcome for test in tests])
-    gated = model.manifest.gate is not None
-    incidents = None
+    gated, incidents = model.manifest.gate is not None, None
     if flows.has_addresses:
-        incidents = scores.incident_scores(
-            outcome.attacks, sum(test.seconds for test in tests) / 86_400
-        )
+        days = sum(test.seconds for test in tests) / 86_400
         delays = [test.delay for test in tests if test.delay is not None]
-        incidents["seconds_to_first_alert"] = max(delays, default=None)
-    inputs = [
-        {
-            "name": flows.names[place],
-            "benign": int(cells.filter(TRUTH == 0)["flows"].sum()),
-            "attack": int(cells.filter(TRUTH > 0)["flows"].sum()),
-            **{name: scores.per_method(cells)[0][name] for name in ("recall", "benign_flagged")},
-        }
-        for (place,), cells in outcome.cells.sort("input").group_by("input", maintain_order=True)
-    ]
+        incidents = scores.incident_scores(outcome.attacks, days, max(delays, default=None))
     return Evaluation(
         split=split,
-        inputs=inputs,
+        inputs=list(scores.per_input(outcome.cells, flows.names)),
         tactics=scores.per_tactic(outcome, gated),
         methods=scores.per_method(outcome.cells),
         incidents=incidents,

@@ -1,5 +1,6 @@
 """From counts to the figures of an evaluation."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,13 +101,21 @@ def per_method(cells: pl.DataFrame) -> list[Record]:
     return records
 
 
+def per_input(cells: pl.DataFrame, names: Sequence[str]) -> Iterator[Record]:
+    for (place,), own in cells.sort("input").group_by("input", maintain_order=True):
+        found = per_method(own)[0]
+        sizes = {"benign": found["fp"] + found["tn"], "attack": found["tp"] + found["fn"]}
+        shares = {key: found[key] for key in ("recall", "benign_flagged")}
+        yield {"name": names[place], **sizes, **shares}
+
+
 def gate_effect(cells: pl.DataFrame) -> Record:
     kept = _counts(cells, _ATTACK, _PASSED)
     removal = ratio(kept["tn"], kept["tn"] + kept["fp"])
     return {"attack_retention": kept["recall"], "benign_removal": removal}
 
 
-def incident_scores(attacks: pl.DataFrame, days: float) -> Record:
+def incident_scores(attacks: pl.DataFrame, days: float, delay: float | None) -> Record:
     """An attack is one source's flows of one set of tactics on one day."""
     found = (
         attacks.filter(_ATTACK)
@@ -123,4 +132,5 @@ def incident_scores(attacks: pl.DataFrame, days: float) -> Record:
         "false_alerts": false_alerts,
         "days": days,
         "false_alerts_per_day": ratio(false_alerts, days),
+        "seconds_to_first_alert": delay,
     }

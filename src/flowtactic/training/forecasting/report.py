@@ -7,7 +7,7 @@ import polars as pl
 
 from flowtactic import words
 from flowtactic.models.arrays import Floats, Mask
-from flowtactic.output.document import Document, Figure, Section, Table, axis, headed, line
+from flowtactic.output.document import Document, Figure, Section, Table, axes, headed, line
 from flowtactic.training.forecasting.scoring import reliability
 from flowtactic.training.forecasting.trainer import Training
 from flowtactic.training.metrics import ranking
@@ -37,11 +37,7 @@ def roc_figure(curves: Mapping[str, Curve], caption: str) -> Figure:
         shown = np.unique(np.linspace(0, len(ranked.tp) - 1, _CURVE_POINTS).astype(int))
         x, y = (np.append(0, each[shown] / each[-1]).round(4) for each in (ranked.fp, ranked.tp))
         traces.append(line(f"{name} ({ranked.roc_auc:.3f})", x, y))
-    return Figure(traces, _axes("False positive rate", "True positive rate"), caption)
-
-
-def _axes(across: str, up: str) -> dict[str, object]:
-    return {"xaxis": axis(across, share=True), "yaxis": axis(up, share=True)}
+    return Figure(traces, axes("False positive rate", "True positive rate", shares=True), caption)
 
 
 def verdict(scores: Mapping[str, float | None]) -> str:
@@ -64,26 +60,22 @@ def describe_training(training: Training) -> Document:
     sections = [
         Section(
             "On the last 30% of the flows",
-            [
-                f"Of {words.count(len(truth), 'window')}, {truth.sum():,} were followed by "
-                f"{settings.subject}. These scores hold for this network only.",
-                Table(overall),
-                verdict(scores.row(0, named=True)),
-            ],
+            f"Of {words.count(len(truth), 'window')}, {truth.sum():,} were followed by "
+            f"{settings.subject}. These scores hold for this network only.",
+            Table(overall),
+            verdict(scores.row(0, named=True)),
         ),
         Section(
             "Onsets",
-            [
-                f"An onset is the first attack flow after {settings.quiet} without one. The AUCs "
-                "are for forecasts made in such quiet spells. A warning is a turn from no to yes.",
-                Table(scores.select(name, *headed(ONSET_COLUMNS))),
-                f"Early warnings need a risk of {level:.3f}. At that level {warnings.warned:,} of "
-                f"{words.count(warnings.onsets, 'onset')} had one{lead}, with "
-                f"{words.count(warnings.false_warnings, 'false warning')} in "
-                f"{words.span(test.hours * 3600)}.",
-            ],
+            f"An onset is the first attack flow after {settings.quiet} without one. The AUCs "
+            "are for forecasts made in such quiet spells. A warning is a turn from no to yes.",
+            Table(scores.select(name, *headed(ONSET_COLUMNS))),
+            f"Early warnings need a risk of {level:.3f}. At that level {warnings.warned:,} of "
+            f"{words.count(warnings.onsets, 'onset')} had one{lead}, with "
+            f"{words.count(warnings.false_warnings, 'false warning')} in "
+            f"{words.span(test.hours * 3600)}.",
         ),
-        Section("Curves", _curves(training), detail=True),
+        Section("Curves", *_curves(training), detail=True),
     ]
     return Document(training.model.settings.title, sections)
 
@@ -96,7 +88,8 @@ def _curves(training: Training) -> list[Figure]:
         line("Forecaster", bins["risk"], bins["followed"], "lines+markers"),
         line("Ideal", [0, 1], [0, 1], dotted=True),
     ]
+    layout = axes("Forecast risk", "Share followed by an attack", shares=True)
     return [
         roc_figure(curves, "ROC curves, with their areas"),
-        Figure(traces, _axes("Forecast risk", "Share followed by an attack"), "Calibration"),
+        Figure(traces, layout, "Calibration"),
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from flowtactic.addresses import parse_networks
@@ -32,13 +33,6 @@ def member_votes(
         rows = feature_rows(rows, signal_table(traffic.channels, names), names)
     targets = [target.id for target in model.manifest.targets]
     votes = ensemble.votes(model.manifest.encoding.matrix(rows))
-    return pl.DataFrame(
-        {
-            "row": [row for row in range(rows.height) for _ in targets],
-            "target": targets * rows.height,
-            **{
-                each.title: vote.ravel() for each, vote in zip(ensemble.members, votes, strict=True)
-            },
-            "Ensemble": model.probabilities(rows).ravel(),
-        }
-    )
+    places = {"row": np.arange(rows.height).repeat(len(targets)), "target": targets * rows.height}
+    members = {each.title: vote.ravel() for each, vote in zip(ensemble.members, votes, strict=True)}
+    return pl.DataFrame(places | members | {"Ensemble": model.probabilities(rows).ravel()})

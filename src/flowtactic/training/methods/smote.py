@@ -1,5 +1,6 @@
 """New rows of a rare class, by imbalanced-learn, from a matrix with flags and missing values."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -74,11 +75,8 @@ def _draw(
         "m_neighbors": neighbours(_M_NEIGHBOURS),
         "random_state": np.random.RandomState(seed),
     }
-    sampler = (
-        SVMSMOTE(svm_estimator=BorderSVM(seed), **settings)
-        if method == "svm"
-        else BorderlineSMOTE(**settings)
-    )
+    kind = partial(SVMSMOTE, svm_estimator=BorderSVM(seed)) if method == "svm" else BorderlineSMOTE
+    sampler = kind(**settings)
     drawn = space[:0]
     while len(drawn) < count:
         try:
