@@ -1,6 +1,8 @@
 """The steps of an intrusion, as labelled flows. Times are epoch seconds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,7 +10,7 @@ from numpy.random import Generator
 
 from flowtactic import attack
 from flowtactic.attack import Tactic
-from flowtactic.simulation.connections import Outcome, connections, spread, spreads, timers
+from flowtactic.simulation.connections import Hosts, Outcome, connections, spread, spreads, timers
 
 _SERVICES = {
     21: "ftp",
@@ -19,6 +21,14 @@ _SERVICES = {
     3389: "rdp,ssl",
     5985: "http",
 }
+
+
+def _sessions(
+    rng: Generator, source: str, target: Hosts, port: int, *tactics: Tactic
+) -> Callable[..., pl.DataFrame]:
+    """`connections` to the service that is usual on the port. It still takes times and sizes."""
+    ends: dict[str, Any] = {"source": source, "target": target, "port": port}
+    return partial(connections, rng, **ends, service=_SERVICES.get(port), tactics=tactics)
 
 
 def scan(
@@ -59,27 +69,15 @@ def guessing(
     succeeds: bool = False,
 ) -> pl.DataFrame:
     times = start + spread(rng, pace, 0.25, tries + 1).cumsum()
-    service = _SERVICES.get(port)
-    failures = connections(
-        rng,
-        times[:-1],
-        source,
-        target,
-        port,
-        service=service,
-        sent=rng.integers(900, 1900) + 16 * rng.integers(2, size=tries),
-        received=rng.integers(1600, 3200),
-        duration=spread(rng, 3, 0.3, tries),
-        tactics=(attack.CREDENTIAL_ACCESS,),
-    )
+    guess = _sessions(rng, source, target, port, attack.CREDENTIAL_ACCESS)
+    sent = rng.integers(900, 1900) + 16 * rng.integers(2, size=tries)
+    received, duration = rng.integers(1600, 3200), spread(rng, 3, 0.3, tries)
+    failures = guess(times[:-1], sent=sent, received=received, duration=duration)
     if not succeeds:
         return failures
+    log_in = _sessions(rng, source, target, port, attack.CREDENTIAL_ACCESS, attack.LATERAL_MOVEMENT)
     sizes = spreads(rng, 1, sent=(60_000, 0.5), received=(400_000, 0.5), duration=(1200, 0.4))
-    tactics = (attack.CREDENTIAL_ACCESS, attack.LATERAL_MOVEMENT)
-    session = connections(
-        rng, times[-1], source, target, port, service=service, tactics=tactics, **sizes
-    )
-    return pl.concat([failures, session])
+    return pl.concat([failures, log_in(times[-1], **sizes)])
 
 
 def callback(
@@ -97,18 +95,13 @@ def callback(
     _, times = timers(rng, np.array([start]), np.array([start + seconds]), period, jitter)
     # A few responses carry a task, and are larger.
     task_factor = 1 + (rng.random(len(times)) < 0.03) * spread(rng, 8, 1, len(times))
-    return connections(
-        rng,
+    call = _sessions(rng, source, target, port, attack.COMMAND_AND_CONTROL)
+    return call(
         times,
-        source,
-        target,
-        port,
-        service=_SERVICES.get(port),
         sent=(rng.integers(200, 1200) + rng.integers(12, size=len(times))) * task_factor,
         received=rng.integers(100, 2500) * task_factor,
         duration=spread(rng, 0.3, 0.3, len(times)),
         outcome=rng.choice([Outcome.SILENT, Outcome.REFUSED]) if dead else Outcome.COMPLETE,
-        tactics=(attack.COMMAND_AND_CONTROL,),
     )
 
 
@@ -141,15 +134,10 @@ def lateral_movement(
     rng: Generator, source: str, targets: Sequence[str], start: float, *, port: int = 445
 ) -> pl.DataFrame:
     target = np.repeat(np.arange(len(targets)), rng.integers(1, 4, len(targets)))
-    times, hosts = (
-        start + 120 * (target + rng.random(len(target))),
-        pl.Series(targets).gather(target),
-    )
-    sizes = spreads(
-        rng, len(times), sent=(150_000, 0.7), received=(12_000, 0.7), duration=(20, 0.7)
-    )
-    service, tactics = _SERVICES.get(port), (attack.LATERAL_MOVEMENT,)
-    return connections(rng, times, source, hosts, port, service=service, tactics=tactics, **sizes)
+    times = start + 120 * (target + rng.random(len(target)))
+    move = _sessions(rng, source, pl.Series(targets).gather(target), port, attack.LATERAL_MOVEMENT)
+    sizes = spreads(rng, len(times), sent=(150e3, 0.7), received=(12e3, 0.7), duration=(20, 0.7))
+    return move(times, **sizes)
 
 
 def upload(
@@ -157,18 +145,9 @@ def upload(
 ) -> pl.DataFrame:
     parts = size * rng.dirichlet(np.full(rng.integers(1, 7), 5))
     durations = parts / rng.uniform(5e5, 3e6)
-    return connections(
-        rng,
-        start + durations.cumsum() - durations + 2 * np.arange(len(parts)),
-        source,
-        target,
-        port,
-        service=_SERVICES.get(port),
-        sent=parts,
-        received=4000 + parts / 2000,
-        duration=durations,
-        tactics=(attack.EXFILTRATION,),
-    )
+    times = start + durations.cumsum() - durations + 2 * np.arange(len(parts))
+    send = _sessions(rng, source, target, port, attack.EXFILTRATION)
+    return send(times, sent=parts, received=4000 + parts / 2000, duration=durations)
 
 
 def flood(rng: Generator, sources: pl.Series, target: str, start: float) -> pl.DataFrame:

@@ -117,15 +117,8 @@ class Office:
             )
         host, times = timers(rng, self.arrives, self.leaves, 1800, 0.2)
         link_local = pl.Series([f"fe80::{number + 16:x}" for number in range(len(hosts))])
-        yield connections(
-            rng,
-            times,
-            link_local.gather(host),
-            "ff02::2",
-            133,
-            proto="icmp",
-            outcome=Outcome.SILENT,
-        )
+        source = link_local.gather(host)
+        yield connections(rng, times, source, "ff02::2", 133, proto="icmp", outcome=Outcome.SILENT)
 
     def _agents(self) -> Iterator[pl.DataFrame]:
         rng, hosts = self.rng, self.network.workstations
@@ -139,9 +132,10 @@ class Office:
             )
             yield connections(rng, times, source, target, port, service=service, **sizes)
         # Push notifications keep one connection open all day.
+        target, times = self.network.sites[-10], self.arrives + 40
         sizes = spreads(rng, len(hosts), sent=(9000, 0.4), received=(30_000, 0.6))
-        sizes["duration"], target = self.leaves - self.arrives - 40, self.network.sites[-10]
-        yield connections(rng, self.arrives + 40, hosts, target, 5228, service="ssl", **sizes)
+        sizes["duration"] = self.leaves - self.arrives - 40
+        yield connections(rng, times, hosts, target, 5228, service="ssl", **sizes)
 
     def _shares(self) -> Iterator[pl.DataFrame]:
         rng, hosts = self.rng, self.network.workstations
@@ -152,13 +146,11 @@ class Office:
             (network.MAIL_SERVER, 993, "ssl", 15, 2500, 30_000),
         ):
             host = rng.integers(len(hosts), size=each * len(hosts))
-            times = self._at_work(host)
+            times, source = self._at_work(host), hosts.gather(host)
             sizes = spreads(
                 rng, len(host), sent=(sent, 0.8), received=(received, 1.2), duration=(3, 1.5)
             )
-            yield connections(
-                rng, times, hosts.gather(host), target, port, service=service, **sizes
-            )
+            yield connections(rng, times, source, target, port, service=service, **sizes)
         # The servers are backed up at night.
         servers = pl.Series([each for each in network.SERVERS if each != network.BACKUP])
         times = self.midnight + _HOUR * rng.uniform(1, 3, len(servers))

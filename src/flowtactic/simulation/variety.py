@@ -36,10 +36,8 @@ def random_attacks(rng: Generator, hosts: Sequence[str], midnight: float) -> Ite
 
     source, _, start = ends_and_start()
     ports = rng.permutation(1100)[: int(_log_uniform(rng, 20, 300))].tolist()
-    neighbour = _same_subnet(rng, source, 1)
-    yield attacks.scan(
-        rng, source, neighbour, start, ports=ports, pace=_log_uniform(rng, 0.002, 60)
-    )
+    neighbour, pace = _same_subnet(rng, source, 1), _log_uniform(rng, 0.002, 60)
+    yield attacks.scan(rng, source, neighbour, start, ports=ports, pace=pace)
     source, _, start = ends_and_start()
     few = rng.choice(_COMMON_PORTS, rng.integers(1, 4), replace=False).tolist()
     swept = _same_subnet(rng, source, int(rng.integers(20, 120)))
@@ -64,20 +62,14 @@ def random_attacks(rng: Generator, hosts: Sequence[str], midnight: float) -> Ite
             dead=rng.random() < 0.3,
         )
     for _ in range(2):
-        yield attacks.remote_shell(
-            rng, *ends_and_start(), seconds=_log_uniform(rng, 900, 20_000), port=high_port()
-        )
-        yield attacks.upload(
-            rng,
-            *ends_and_start(),
-            size=_log_uniform(rng, 3e7, 3e9),
-            port=int(rng.choice([22, 443, high_port()])),
-        )
+        ends, seconds = ends_and_start(), _log_uniform(rng, 900, 20_000)
+        yield attacks.remote_shell(rng, *ends, seconds=seconds, port=high_port())
+        ends, size = ends_and_start(), _log_uniform(rng, 3e7, 3e9)
+        yield attacks.upload(rng, *ends, size=size, port=int(rng.choice([22, 443, high_port()])))
     source, _, start = ends_and_start()
     reached = _same_subnet(rng, source, int(rng.integers(5, 15)))
-    yield attacks.lateral_movement(
-        rng, source, reached, start, port=int(rng.choice([22, 445, 3389, 5985]))
-    )
+    port = int(rng.choice([22, 445, 3389, 5985]))
+    yield attacks.lateral_movement(rng, source, reached, start, port=port)
 
 
 def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterator[pl.DataFrame]:
@@ -127,12 +119,8 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
         yield connections(rng, times, sources, targets, port, proto=proto, service=service, **sizes)
     yield from _service_traffic(rng, pool, midnight)
     # Inside hosts that are switched off, and a colleague's machine.
-    for port, outcome in (
-        (445, Outcome.SILENT),
-        (9100, Outcome.SILENT),
-        (22, Outcome.COMPLETE),
-        (3389, Outcome.COMPLETE),
-    ):
+    for port, switched_on in ((445, False), (9100, False), (22, True), (3389, True)):
+        outcome = Outcome.COMPLETE if switched_on else Outcome.SILENT
         times, sources, _ = some(8)
         targets = pl.Series(_same_subnet(rng, hosts[0], 8))
         sizes = spreads(rng, 8, sent=(5e4, 1.5), received=(3e5, 1.5), duration=(300, 1.5))
@@ -142,15 +130,13 @@ def look_alikes(rng: Generator, hosts: Sequence[str], midnight: float) -> Iterat
 def _service_traffic(rng: Generator, hosts: pl.Series, midnight: float) -> Iterator[pl.DataFrame]:
     """Polling, remote calls, retries and error messages: quick, alike, and often unanswered."""
     services = [88, 135, 389, 445, 502, 1433, 3306, 5432, 8080, 9100, *rng.integers(1025, 65000, 6)]
+    either = [Outcome.COMPLETE, Outcome.SILENT]
     for proto, ports, outcomes, inside in (
         *[("tcp", services, [Outcome.COMPLETE, Outcome.RESET], True)] * 4,
         *[("tcp", services, [Outcome.SILENT, Outcome.REFUSED, Outcome.HALF_OPEN], True)] * 4,
-        *[("udp", services[-6:], [Outcome.COMPLETE, Outcome.SILENT], True)] * 4,
-        ("udp", [53, 123, 161, 514], [Outcome.COMPLETE, Outcome.SILENT], True),
-        *[
-            ("icmp", [3, 8, 11], [Outcome.COMPLETE, Outcome.SILENT], each)
-            for each in (True, False, False)
-        ],
+        *[("udp", services[-6:], either, True)] * 4,
+        ("udp", [53, 123, 161, 514], either, True),
+        *[("icmp", [3, 8, 11], either, inside) for inside in (True, False, False)],
     ):
         source = hosts[int(rng.integers(len(hosts)))]
         servers = int(rng.integers(1, 4))
