@@ -10,10 +10,9 @@ from sklearn import metrics
 from flowtactic.api.forecasting import predict_risk, train_forecaster
 from flowtactic.forecast.network import Network
 from flowtactic.forecast.settings import Learner, Settings, Span
-from flowtactic.forecast.timeline import in_end_order
+from flowtactic.forecast.timeline import in_end_order, overlay
 from flowtactic.forecast.windows import FULL_SCALE, Windows
 from flowtactic.schema import SECOND, TIME
-from flowtactic.training.forecasting.background import overlay
 from flowtactic.training.forecasting.periods import Period
 from flowtactic.training.forecasting.scoring import score_onsets
 

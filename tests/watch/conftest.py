@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from watch.sensor import Receiver, Sensor
 
-from flowtactic.watch import delivery, reloading, watcher
+from flowtactic.watch import analyser, delivery, watcher
 from flowtactic.watch.state import State
 
 
@@ -14,7 +14,7 @@ def hurried(monkeypatch):
     monkeypatch.setattr(watcher, "QUIET_SECONDS", 0.1)
     monkeypatch.setattr(delivery, "FIRST_RETRY_SECONDS", 0.02)
     monkeypatch.setattr(delivery, "LAST_RETRY_SECONDS", 0.1)
-    monkeypatch.setattr(reloading, "SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr(analyser, "SETTLE_SECONDS", 0.05)
     monkeypatch.delenv("FLOWTACTIC_WEBHOOK", raising=False)
     # An earlier run of the program may have taken the messages for itself.
     monkeypatch.setattr(logging.getLogger("flowtactic"), "handlers", [])

@@ -14,13 +14,12 @@ from flowtactic.forecast.learners import implementation
 from flowtactic.forecast.model import Forecaster
 from flowtactic.forecast.prediction import Prediction
 from flowtactic.forecast.settings import Effort, Group, Learner, Settings, Span
-from flowtactic.forecast.timeline import read_timeline
+from flowtactic.forecast.timeline import overlay, read_timeline
 from flowtactic.models.archive import Source
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.load import load
 from flowtactic.readers.request import Request, TableMapping
 from flowtactic.readers.sources import Inputs
-from flowtactic.training.forecasting.background import overlay
 from flowtactic.training.forecasting.trainer import Training, train, with_usual_horizon
 from flowtactic.training.label_file import apply_labels, read_label_file, warn_of_unused
 from flowtactic.training.recipe import check_choice, check_seed

@@ -17,10 +17,9 @@ from flowtactic.models.model import Model
 from flowtactic.output.records import RENDERERS
 from flowtactic.schema import DAY
 from flowtactic.watch.alerts import AlertState
-from flowtactic.watch.analyser import Analyser
+from flowtactic.watch.analyser import Analyser, Reloader
 from flowtactic.watch.delivery import Delivery
 from flowtactic.watch.folder import Folder
-from flowtactic.watch.reloading import Reloader
 from flowtactic.watch.sinks import File, Sink, Syslog, Webhook
 from flowtactic.watch.state import State
 from flowtactic.watch.watcher import Watcher
@@ -82,7 +81,8 @@ def watch_logs(
 
     def load() -> Analyser:
         given = as_config(config)
-        return Analyser(given.networks(networks), _as_model(model), given, _as_forecaster(forecast))
+        forecaster = None if forecast is None else as_forecaster(forecast)
+        return Analyser(given.networks(networks), as_model(model), given, forecaster)
 
     settings = Reloader(load, paths)
     with ExitStack() as stack:
@@ -102,22 +102,3 @@ def watch_logs(
         if once and not (files.has_log or stop.is_set()):
             raise InputError(f"nothing was read: found no usable Zeek or Suricata log in {logs}")
     return watcher.summary
-
-
-def _as_model(given: Model | StrPath | None) -> Model:
-    if (model := as_model(given)).reads_further_columns:
-        raise InputError(
-            "this model needs a data set's or a capture's own columns, which live logs lack; "
-            "train one with --features flow,signals"
-        )
-    return model
-
-
-def _as_forecaster(given: Forecaster | StrPath | None) -> Forecaster | None:
-    model = None if given is None else as_forecaster(given)
-    if model and model.reads_table:
-        raise InputError(
-            "this forecaster needs a data set's own columns, which live logs lack; "
-            "train one with --flow-columns"
-        )
-    return model

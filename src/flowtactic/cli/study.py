@@ -62,10 +62,10 @@ def hybrid(
 ) -> None:
     """An ARIMA filter, then a decision tree per tactic, on flows labelled with tactics."""
     extras.require("lab", "The hybrid study")
-    from flowtactic.engines.engine import spark_for
+    from flowtactic.engines.engine import choose
     from flowtactic.studies.hybrid.study import run
 
-    run_study(partial(run, inputs, quick=quick, spark=spark_for(engine, master)), inputs, out)
+    run_study(partial(run, inputs, quick, choose(engine, master)), inputs, out)
 
 
 @app.command()

@@ -39,12 +39,6 @@ def each_input(inputs: AnyInputs) -> list[Input]:
 
 
 def choose(engine: EngineChoice, master: str | None = None, inputs: Iterable[Input] = ()) -> Engine:
-    return spark_for(engine, master, inputs) or LOCAL
-
-
-def spark_for(
-    engine: EngineChoice, master: str | None = None, inputs: Iterable[Input] = ()
-) -> "Spark | None":
     """With no choice made, Spark is used only if an input is a Spark DataFrame."""
     sessions = [cast("DataFrame", each).sparkSession for each in inputs if _of_spark(each)]
     if engine not in (None, "local", "spark") and not _of_spark(engine):
@@ -54,7 +48,7 @@ def spark_for(
     if engine in (None, "local") and not sessions:
         if master:
             raise FlowtacticError("--master needs --engine spark")
-        return None
+        return LOCAL
     extras.require("spark", "The Spark engine")
     from flowtactic.engines.spark.engine import Spark
     from flowtactic.engines.spark.session import open_session

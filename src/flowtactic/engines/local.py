@@ -8,19 +8,8 @@ from typing import NamedTuple, cast
 
 import polars as pl
 
-from flowtactic.engines import cuts
-from flowtactic.engines.blocks import (
-    FEED,
-    Blocks,
-    Feed,
-    Numbering,
-    ProtocolTable,
-    Result,
-    Table,
-    as_batch,
-    unnumbered,
-    with_columns_of,
-)
+from flowtactic.engines import blocks, cuts
+from flowtactic.engines.blocks import FEED, Blocks, Feed, Numbering, ProtocolTable, Result, Table
 from flowtactic.logs import CONN
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.columns import as_conn
@@ -51,14 +40,14 @@ class Local:
         feeds: Sequence[Feed],
         request: Request,
         progress: Progress = no_progress,
-        numbering: Numbering = unnumbered,
+        numbering: Numbering = blocks.unnumbered,
     ) -> Blocks:
         stats, row = IngestStats(), 0
         flows, logs = _Table(CONN, stats, progress), dict[str, _Table]()
         for number, feed in enumerate(feeds):
             own, counts = IngestStats(), Counter[str]()
             if isinstance(feed.source, Blocks):
-                batches = as_conn(feed.source.map(as_batch))
+                batches = as_conn(feed.source.map(blocks.as_batch))
             else:
                 batches = read_inputs(cast(Inputs, feed.source), own, request, progress)
             for log, rows in batches:
@@ -73,7 +62,7 @@ class Local:
             feed.finish(counts)
             stats.add(own)
         if not row:
-            flows.add(as_batch(FLOW.to_frame()))
+            flows.add(blocks.as_batch(FLOW.to_frame()))
         for table in flows, *logs.values():
             table.finish()
         tables = {name: ProtocolTable(logs[name]) for name in sorted(logs)}
@@ -137,7 +126,7 @@ class _Table(Table):
         return _fitting(flows if self.log == CONN else int(BLOCK_ROWS * _PROTOCOL_SHARE), table)
 
     def _write(self, batch: pl.DataFrame, spill: Spill) -> None:
-        self.columns = with_columns_of(self.columns, [batch.clear()])
+        self.columns = blocks.with_columns_of(self.columns, [batch.clear()])
         if batch["ts"].has_nulls():
             self.timeless.append(spill.put(batch.filter(pl.col("ts").is_null())))
             batch = batch.drop_nulls("ts")
@@ -174,7 +163,7 @@ class _Table(Table):
             if block.height:
                 yield step(block)
         for stored in self.timeless:
-            yield step(with_columns_of(self.columns, [stored()]).drop("still_open"))
+            yield step(blocks.with_columns_of(self.columns, [stored()]).drop("still_open"))
 
     def _block(self, start: int, stop: int) -> pl.DataFrame:
         within = TIME.is_between(start, stop, "left")
@@ -183,7 +172,7 @@ class _Table(Table):
             each.rows() if start <= each.first and each.last < stop else each.rows().filter(within)
             for each in pieces
         )
-        return self._distinct(with_columns_of(self.columns, parts), start)
+        return self._distinct(blocks.with_columns_of(self.columns, parts), start)
 
     def _distinct(self, rows: pl.DataFrame, start: int) -> pl.DataFrame:
         if self.repeats.get(start) == 0:

@@ -40,6 +40,7 @@ class ForecastManifest(archive.Manifest, frozen=True, kw_only=True):
 class Forecasts:
     """A forecast at the end of each flow. `windows` and `risk` follow the rows of `sequences`."""
 
+    model: "Forecaster"
     timeline: pl.DataFrame
     sequences: Sequences
     windows: Windows
@@ -74,7 +75,7 @@ class Forecaster:
         sequences = Sequences.of(timeline, self.settings.group)
         matrix = features.encode(timeline, self.manifest.encoding)
         windows = sequences.windows(matrix, self.settings)
-        return Forecasts(timeline, sequences, windows, self.risk(windows, progress))
+        return Forecasts(self, timeline, sequences, windows, self.risk(windows, progress))
 
     def save(self, path: StrPath) -> None:
         archive.write_archive(Path(path), self.manifest, self.scorer.parts())

@@ -38,7 +38,7 @@ class Prediction:
         )
 
     def warnings(self) -> list[Incident]:
-        return warnings_in(self.model, self._forecasts)
+        return warnings_in(self._forecasts)
 
     def __repr__(self) -> str:
         return f"<Prediction after each of {self.risk.height:,} flows>"

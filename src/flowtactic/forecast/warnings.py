@@ -10,12 +10,12 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.learned.early_warning import EarlyWarning
-from flowtactic.forecast.attribution import flows_behind
 from flowtactic.forecast.model import Forecaster, Forecasts
 from flowtactic.forecast.settings import Group
 from flowtactic.forecast.timeline import in_end_order
-from flowtactic.forecast.windows import rises
+from flowtactic.forecast.windows import Windows, rises
 from flowtactic.incidents.incident import Incident, Severity, incident_id
+from flowtactic.models.arrays import Indices
 from flowtactic.schema import TIME
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,9 @@ MOST_A_DAY = 10
 _UIDS = 5
 # Keeps a forecast, which no attack flow yet backs, among the leads.
 _HIGHEST_SCORE = 0.4
+_MOST_HOSTS = 3
+# Each window is copied once for each source in it; this bounds the copies.
+_MOST_STEPS = 1_000_000
 
 
 def early_warnings(
@@ -38,7 +41,7 @@ def early_warnings(
     A flow counts from its end. For the same answer as on the whole log, `flows` holds all that
     ended from `since - model.history` on. `first_of_each` joins the answers of several spans.
     """
-    return warnings_in(model, model.forecast(flows), since, until)
+    return warnings_in(model.forecast(flows), since, until)
 
 
 def early_warnings_by_block(model: Forecaster, blocks: Iterable[pl.DataFrame]) -> list[Incident]:
@@ -59,12 +62,9 @@ def early_warnings_by_block(model: Forecaster, blocks: Iterable[pl.DataFrame]) -
 
 
 def warnings_in(
-    model: Forecaster,
-    forecasts: Forecasts,
-    since: datetime | None = None,
-    until: datetime | None = None,
+    forecasts: Forecasts, since: datetime | None = None, until: datetime | None = None
 ) -> list[Incident]:
-    sequences = forecasts.sequences
+    model, sequences = forecasts.model, forecasts.sequences
     rows = rises(forecasts.risk >= model.manifest.warning_level, sequences, model.settings)
     moments = pl.Series(sequences.time[rows]).cast(TIME)
     due = np.ones(len(rows), bool)
@@ -74,8 +74,7 @@ def warnings_in(
         due &= (moments < until).to_numpy()
     if not due.any():
         return []
-    behind = flows_behind(model, forecasts, rows[due])
-    return first_of_each(_incidents(model, forecasts, behind))
+    return first_of_each(_incidents(forecasts, _flows_behind(forecasts, rows[due])))
 
 
 def first_of_each(warnings: Iterable[Incident]) -> list[Incident]:
@@ -97,7 +96,7 @@ def first_of_each(warnings: Iterable[Incident]) -> list[Incident]:
     return kept
 
 
-def _incidents(model: Forecaster, forecasts: Forecasts, behind: pl.DataFrame) -> Iterator[Incident]:
+def _incidents(forecasts: Forecasts, behind: pl.DataFrame) -> Iterator[Incident]:
     flows = forecasts.timeline.select("uid", "resp_h")[behind["place"]]
     rise = behind["rise"].to_numpy()
     grouped = (
@@ -115,7 +114,7 @@ def _incidents(model: Forecaster, forecasts: Forecasts, behind: pl.DataFrame) ->
             flows=pl.len(),
         )
     )
-    settings = model.settings
+    settings = forecasts.model.settings
     for row in grouped.iter_rows(named=True):
         sources, moment = row["orig_h"], row["moment"]
         seen = f"the last {words.count(row['window'], 'flow')}"
@@ -149,3 +148,47 @@ def _incidents(model: Forecaster, forecasts: Forecasts, behind: pl.DataFrame) ->
             source_count=len(sources),
             target_count=len(row["resp_h"]),
         )
+
+
+def _flows_behind(forecasts: Forecasts, rows: Indices) -> pl.DataFrame:
+    """The flows of the sources that most raised the forecast at each row, strongest first.
+
+    The columns are `rise` (the row), `place` (in the timeline), `orig_h`, and `without`: the risk
+    with that source's flows taken out of the window.
+    """
+    chunk = max(_MOST_STEPS // forecasts.model.settings.window**2, 1)
+    pieces = np.split(rows, range(chunk, len(rows), chunk))
+    return pl.concat(_attribute(forecasts, piece) for piece in pieces)
+
+
+def _attribute(forecasts: Forecasts, rows: Indices) -> pl.DataFrame:
+    windows = forecasts.windows[rows]
+    steps = windows.steps()
+    members = pl.DataFrame({"rise": rows.repeat(windows.size), "row": steps.ravel()})
+    members = members.filter(pl.col("row") >= 0)
+    place = forecasts.sequences.place[members["row"].to_numpy()]
+    members = members.with_columns(place=place, orig_h=forecasts.timeline["orig_h"].gather(place))
+
+    sources = members.group_by("rise", "orig_h").agg(latest=pl.max("row"))
+    others = (
+        sources.join(members, on="rise", suffix="_other")
+        .filter(pl.col("orig_h") != pl.col("orig_h_other"))
+        .sort("rise", "orig_h", "row")
+    )
+    cases = others.group_by("rise", "orig_h", maintain_order=True).len()
+    lengths = cases["len"].to_numpy().astype(np.int64)
+    stops = lengths.cumsum()
+    matrix = windows.matrix[others["row"].to_numpy()]
+    without = forecasts.model.risk(Windows(matrix, stops - lengths, stops - 1, windows.size))
+
+    drop = pl.col("risk") - pl.col("without").fill_null(0)
+    rank = pl.int_range(pl.len()).over("rise")
+    named = (
+        sources.join(cases.with_columns(without=without), on=["rise", "orig_h"], how="left")
+        .join(pl.DataFrame({"rise": rows, "risk": forecasts.risk[rows]}), on="rise")
+        .sort("rise", -drop, -pl.col("latest"))
+        .filter((rank == 0) | ((rank < _MOST_HOSTS) & (2 * drop > drop.max().abs().over("rise"))))
+        .with_columns(rank=rank)
+    )
+    behind = named.join(members, on=["rise", "orig_h"]).sort("rise", "rank", "row")
+    return behind.select("rise", "place", "orig_h", "without")

@@ -75,24 +75,18 @@ def _is_valid(tree: _Tree, sizes: _Sizes) -> bool:
     nodes, width = tree.tree_param.num_nodes, tree.tree_param.size_leaf_vector
     lists = (tree.left_children, tree.right_children, tree.parents, tree.split_indices)
     more = (tree.split_type, tree.default_left, tree.split_conditions)
-    if (
-        not nodes
-        or {len(each) for each in (*lists, *more)} != {nodes}
-        or width not in (1, sizes.num_target)
-    ):
+    lengths = {len(each) for each in (*lists, *more)}
+    if not nodes or lengths != {nodes} or width not in (1, sizes.num_target):
         return False
     if any(tree.split_type) or tree.categories_nodes or len(tree.base_weights) != nodes * width:
         return False
     # A leaf that holds a vector has, in place of a right child, that vector's number.
     vectors = len(tree.leaf_weights) // width
-    return all(
-        (node == 0 or 0 <= parent < node)
-        and (
-            (width == 1 or 0 <= right < vectors)
-            if left == -1
-            else node < left < nodes
-            and right == left + 1 < nodes
-            and 0 <= feature < sizes.num_feature
-        )
-        for node, (left, right, parent, feature) in enumerate(zip(*lists, strict=True))
-    )
+    for node, (left, right, parent, feature) in enumerate(zip(*lists, strict=True)):
+        if left == -1:
+            valid = width == 1 or 0 <= right < vectors
+        else:
+            valid = node < left and right == left + 1 < nodes and 0 <= feature < sizes.num_feature
+        if not valid or (node and not 0 <= parent < node):
+            return False
+    return True

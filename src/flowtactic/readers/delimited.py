@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from flowtactic.readers.chunks import Chunk, count_byte
-from flowtactic.readers.times import ROUNDED_MARK
+from flowtactic.readers.values import ROUNDED_MARK
 from flowtactic.schema import FLOW
 
 # Zeek's usual mark for an empty field, which the later steps know.
@@ -108,18 +108,14 @@ def _parse_by_line(chunk: Chunk, layout: Layout) -> pl.DataFrame:
             text = text.str.replace_all('""', '"', literal=True)
         return pl.when(text != layout.unset).then(text)
 
-    return (
-        lines.with_columns(fields=fields)
-        .select(
-            *(field(place).alias(name) for name, place in layout.columns),
-            "line",
-            fault=pl.when(unclosed)
-            .then(pl.lit("a quoted field is not closed; a cell may not hold a line break"))
-            .when(found != layout.width)
-            .then(pl.format(f"the header has {layout.width} fields and the row {{}}", found)),
-        )
-        .collect()
+    fault = (
+        pl.when(unclosed)
+        .then(pl.lit("a quoted field is not closed; a cell may not hold a line break"))
+        .when(found != layout.width)
+        .then(pl.format(f"the header has {layout.width} fields and the row {{}}", found))
     )
+    columns = (field(place).alias(name) for name, place in layout.columns)
+    return lines.with_columns(fields=fields).select(*columns, "line", fault=fault).collect()
 
 
 def numbered_lines(chunk: Chunk) -> pl.LazyFrame:

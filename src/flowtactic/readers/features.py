@@ -3,7 +3,7 @@
 import polars as pl
 
 from flowtactic import addresses
-from flowtactic.readers.numbers import UNSET, parse_numbers
+from flowtactic.readers.values import UNSET, parse_numbers
 
 _SAMPLE = 1000
 # Such as "(1)", "1,000" and "5 ms", which are to be refused rather than taken for categories.

@@ -1,6 +1,7 @@
 """The reading loop: inputs to batches of rows by log name, or to one table of flows."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from flowtactic.readers.columns import Rows
 from flowtactic.readers.duplicates import drop_repeats
 from flowtactic.readers.features import Features
 from flowtactic.readers.normalise import normalise, normalise_protocol
-from flowtactic.readers.request import Request, TableMapping
+from flowtactic.readers.request import Request
 from flowtactic.readers.sources import Inputs, Source, find_sources
 from flowtactic.readers.stats import NAMED_FAULTS, IngestStats, refuse_faults
 from flowtactic.threads import prefetch
@@ -22,25 +23,14 @@ _BATCH_ROWS = 200_000
 
 
 def load(
-    inputs: Inputs,
-    *,
-    labels: bool = False,
-    features: bool = False,
-    placeless: bool = False,
-    repeats: bool = False,
-    mapping: TableMapping | None = None,
-    strict: bool = False,
-    progress: Progress = no_progress,
+    inputs: Inputs, *, repeats: bool = False, progress: Progress = no_progress, **wanted: Any
 ) -> tuple[pl.DataFrame, IngestStats]:
-    """Return the flows, and the statistics of what was read and skipped.
+    """The flows and the statistics of the reading. `wanted` are the fields of a `Request`.
 
-    `labels` keeps the label columns, and `features` keeps `community_id`, `packet_*` and `table_*`.
-    `placeless` admits tables without times or addresses: their rows have a null `ts`, keep their
-    order and are never merged. `repeats` keeps every row, in the order read; otherwise there is one
-    row per connection, in no set order.
+    `repeats` keeps every row as read. Otherwise each connection has one, in no set order.
     """
-    stats, request = IngestStats(), Request(labels, features, placeless, mapping, strict)
-    batches = read_inputs(inputs, stats, request, progress)
+    stats = IngestStats()
+    batches = read_inputs(inputs, stats, Request(**wanted), progress)
     rows = pl.concat((rows for _, rows in batches), how="diagonal_relaxed")
     flows = rows.drop("still_open") if repeats else drop_repeats(rows)
     stats.duplicates = rows.height - flows.height

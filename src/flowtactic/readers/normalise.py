@@ -9,8 +9,7 @@ from flowtactic.logs import COMMON, LogType
 from flowtactic.readers import columns
 from flowtactic.readers.features import Features
 from flowtactic.readers.labels import parse_labels
-from flowtactic.readers.numbers import UNSET, parse_numbers
-from flowtactic.readers.times import MISLEADING, parse_times
+from flowtactic.readers.values import MISLEADING, UNSET, parse_numbers, parse_times
 from flowtactic.schema import FEATURE_PREFIXES, FLOW
 
 _UNSET = ["", "-", "(empty)"]

@@ -33,7 +33,9 @@ class TableMapping:
 @dataclass(frozen=True)
 class Request:
     labels: bool = False
+    # Keep `community_id`, `packet_*` and `table_*`.
     features: bool = False
+    # Admit tables without times or addresses. Their rows have a null `ts`, and are never merged.
     placeless: bool = False
     mapping: TableMapping | None = None
     # Whether a broken row or file ends the run.

@@ -156,14 +156,11 @@ class IngestStats:
         )
         skipped += _counted(sum((entry.skipped for entry in used), Counter()))
         logs = sum((entry.logs for entry in used), Counter()) - self.log_duplicates
-        read = [
-            f"{rows} from {words.count(files, 'file')}"
-            for rows, files in (
-                (words.count(self.flows, "flow"), sum(bool(entry.flows) for entry in used)),
-                (protocol_rows(logs), sum(bool(entry.logs) for entry in used)),
-            )
-            if files
-        ]
+        amounts = (
+            (words.count(self.flows, "flow"), sum(bool(entry.flows) for entry in used)),
+            (protocol_rows(logs), sum(bool(entry.logs) for entry in used)),
+        )
+        read = [f"{rows} from {words.count(files, 'file')}" for rows, files in amounts if files]
         left = words.listing(skipped, len(skipped)) or "nothing"
         return f"Read {', and '.join(read) or 'nothing'}. Skipped {left}."
 

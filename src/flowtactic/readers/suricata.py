@@ -13,7 +13,7 @@ from flowtactic.readers.columns import Rows
 from flowtactic.readers.estimates import Side, number
 from flowtactic.readers.request import Request
 from flowtactic.readers.stats import FileStats
-from flowtactic.readers.times import parse_times
+from flowtactic.readers.values import parse_times
 from flowtactic.schema import SECOND
 
 _KEYS = "event_type flow_id src_ip src_port dest_ip dest_port proto app_proto community_id"

@@ -34,9 +34,8 @@ def examples(
     """In time order. Signals come from these flows alone, so that none leaks across a split."""
     signals = None
     if any(name in SIGNALS for name in names):
-        traffic = describe(
-            add_up(flows.blocks.summaries()), home_net, arima="surprise" in names, whole=True
-        )
+        totals = add_up(flows.blocks.summaries())
+        traffic = describe(totals, home_net, arima="surprise" in names, whole=True)
         signals = signal_table(traffic.channels, names)
     rate = TRUTH.replace_strict(
         sampling_rates(flows.counts(), most), default=0, return_dtype=pl.Float64

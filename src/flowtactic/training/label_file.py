@@ -12,7 +12,7 @@ import polars as pl
 
 from flowtactic import addresses, attack, words
 from flowtactic.errors import InputError
-from flowtactic.readers.times import parse_times
+from flowtactic.readers.values import parse_times
 
 log = logging.getLogger(__name__)
 

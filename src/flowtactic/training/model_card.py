@@ -29,17 +29,13 @@ def _classifier(manifest: Manifest) -> Section:
         f"It learned from {words.listing(sources, 10)}. Its thresholds flag at most "
         f"{manifest.budget:.2%} of the benign validation flows."
     )
-    rows = [
-        {
-            "Tactic": name_of(each.id),
-            "Threshold": each.threshold,
-            "Flows": int(scores["flows"] or 0),
-        }
-        | {name.capitalize(): scores[name] for name in ("precision", "recall", "f1")}
-        for each in manifest.targets
-        for scores in [manifest.validation[each.id]]
-    ]
-    table = Table(pl.DataFrame(rows), "On the validation flows")
+    rows = []
+    for target in manifest.targets:
+        scores = manifest.validation[target.id]
+        shares = (scores[name] for name in ("precision", "recall", "f1"))
+        rows.append((name_of(target.id), target.threshold, int(scores["flows"] or 0), *shares))
+    headings = ["Tactic", "Threshold", "Flows", "Precision", "Recall", "F1"]
+    table = Table(pl.DataFrame(rows, headings, orient="row"), "On the validation flows")
     caveat = "Those flows also set the thresholds; `flowtactic evaluate` gives a fair test."
     return Section("The classifier", about, table, caveat)
 

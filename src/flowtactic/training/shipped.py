@@ -103,9 +103,8 @@ def _networks(rng: Generator, real: dict[str, pl.DataFrame], number: int) -> Ite
     office = ordinary_day(rng, Network.build(rng, hosts), FIRST_MIDNIGHT, 3000 + 1500 * hosts)
     lab = [real[name] for name in ATTACKS if name in real]
     for background in (office, *(_from_midnight(real[name]) for name in BENIGN if name in real)):
-        busiest = (
-            background["orig_h"].value_counts().sort("count", "orig_h", descending=True)["orig_h"]
-        )
+        counts = background["orig_h"].value_counts()
+        busiest = counts.sort("count", "orig_h", descending=True)["orig_h"]
         home = busiest.filter(busiest.str.contains(r"^(10|192\.168|143\.88)\.")).head(12).to_list()
         parts = [
             background,

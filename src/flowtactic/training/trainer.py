@@ -60,12 +60,8 @@ def train(
 
 def warn_of_too_few(model: Model) -> None:
     for target, count in model.manifest.too_few.items():
-        log.warning(
-            "Too few flows to learn %s: %s, and %s are needed. They still count as attacks.",
-            name_of(target),
-            count,
-            LEAST_FLOWS,
-        )
+        problem = f"{name_of(target)}: {count}, and {LEAST_FLOWS} are needed"
+        log.warning("Too few flows to learn %s. They still count as attacks.", problem)
 
 
 def missing_class(flows: Labelled, advice: Mapping[str, str] | None = None) -> str | None:

@@ -20,9 +20,9 @@ from flowtactic.output.records import json_lines
 from flowtactic.readers.stats import protocol_rows, skipped_rows
 from flowtactic.watch import window as window_module
 from flowtactic.watch.alerts import AlertState, Occasion
+from flowtactic.watch.analyser import Reloader
 from flowtactic.watch.delivery import Delivery
 from flowtactic.watch.folder import Folder
-from flowtactic.watch.reloading import Reloader
 from flowtactic.watch.state import State
 from flowtactic.watch.window import Window
 

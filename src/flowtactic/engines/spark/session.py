@@ -59,16 +59,13 @@ def open_session(master: str | None = None, given: SparkSession | None = None) -
     with plain_errors():
         if given and not type(given).__module__.startswith("pyspark.sql.session"):
             raise FlowtacticError("Spark Connect is not supported; use a classic Spark session")
-        if not (given or SparkContext._active_spark_context or _submitted()):
+        submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+        if not (given or SparkContext._active_spark_context or submitted):
             return _start(master or "local[*]")
         session = given or SparkSession.builder.getOrCreate()
         if master not in (None, running := session.sparkContext.master):
             raise FlowtacticError(f"Spark already runs on {running}, so it cannot use {master}")
         return session
-
-
-def _submitted() -> bool:
-    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def _start(master: str) -> SparkSession:

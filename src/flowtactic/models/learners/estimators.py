@@ -73,12 +73,8 @@ def forest(
 def adaboost(training: Dataset, seed: int, *, rounds: int = 50, rate: float = 1.0) -> Scikit:
     # A stump predicts only two classes, so with more it may not beat chance.
     depth = max(1, int(np.ceil(np.log2(len(np.unique(training.classes))))))
-    estimator = AdaBoostClassifier(
-        DecisionTreeClassifier(max_depth=depth),
-        n_estimators=rounds,
-        learning_rate=rate,
-        random_state=seed,
-    )
+    weak = DecisionTreeClassifier(max_depth=depth)
+    estimator = AdaBoostClassifier(weak, n_estimators=rounds, learning_rate=rate, random_state=seed)
     try:
         return _classifier("adaboost", estimator, training)
     except ValueError as error:

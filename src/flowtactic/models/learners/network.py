@@ -99,10 +99,8 @@ class Network:
         return logistic(np.nan_to_num(odds))
 
     def parts(self) -> Parts:
-        return {
-            _SHAPE: msgspec.json.encode(self.shape),
-            _WEIGHTS: pytorch.save_weights(self.module),
-        }
+        weights = pytorch.save_weights(self.module)
+        return {_SHAPE: msgspec.json.encode(self.shape), _WEIGHTS: weights}
 
 
 def load(parts: Parts) -> Network:

@@ -8,7 +8,7 @@ from flowtactic.readers import estimates
 from flowtactic.readers.estimates import Side, number
 from flowtactic.readers.stats import FileStats
 from flowtactic.readers.tables.plan import Plan, feature_columns, find_columns
-from flowtactic.readers.times import parse_times
+from flowtactic.readers.values import parse_times
 from flowtactic.schema import SECOND
 
 _ALWAYS = {

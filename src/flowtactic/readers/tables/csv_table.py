@@ -69,11 +69,10 @@ def _find_header(head: bytes, mapping: TableMapping) -> _Header | None:
         known = len(asked & {columns.plain(name) for name in header.names})
         if (score := (known, len(columns.match_columns(header.names)))) > most:
             best, most = header, score
+    if best or not asked:
+        return best
     # The first of the widest lines will do to tell the user which columns there are.
-    widest = (
-        max(_candidates(head), key=lambda each: len(each.names), default=None) if asked else None
-    )
-    return best or widest
+    return max(_candidates(head), key=lambda each: len(each.names), default=None)
 
 
 def read(chunks: Iterable[Chunk], entry: FileStats, request: Request) -> Iterator[Rows]:

@@ -57,12 +57,10 @@ def _derive(rows: pl.DataFrame, entry: FileStats) -> pl.DataFrame:
     state = pl.col("_state").cast(pl.String).str.strip_chars().str.to_uppercase()
     answered = number("resp_pkts") > 0
     named = pl.col("service").cast(pl.String).str.strip_chars(" -").fill_null("") != ""
-    sizes = {
-        f"{side}_bytes": estimates.payload(
-            number(f"{side}_ip_bytes"), number(f"{side}_pkts"), proto, pl.lit(False), named
-        )
-        for side in ("orig", "resp")
-    }
+    sizes = {}
+    for side in ("orig", "resp"):
+        ip_bytes, packets = number(f"{side}_ip_bytes"), number(f"{side}_pkts")
+        sizes[f"{side}_bytes"] = estimates.payload(ip_bytes, packets, proto, pl.lit(False), named)
     # Argus does not say who sent a reset.
     of_tcp = estimates.first_true(
         (~answered, "S0"),

@@ -88,9 +88,6 @@ def _label_files(
         if not any(lies_in(stats.files[place].name, each) for place in labels):
             raise InputError(f"{each} is in neither class; put --benign or --malicious before it")
     if left := [stats.files[place].name for place in sorted({*rows["file"].unique()} - {*labels})]:
-        log.warning(
-            "Left out %s in neither class: %s.",
-            words.count(len(left), "file"),
-            words.printable(words.listing(left)),
-        )
+        files = words.printable(words.listing(left))
+        log.warning("Left out %s in neither class: %s.", words.count(len(left), "file"), files)
     return rows.with_columns(label=pl.col("file").replace_strict(labels, default=None))

@@ -8,15 +8,9 @@ import polars as pl
 
 from flowtactic import arima
 from flowtactic.models.arrays import Floats, Mask
+from flowtactic.studies.hybrid import filters
 from flowtactic.studies.hybrid.diagnostics import Diagnosis, diagnose
-from flowtactic.studies.hybrid.filters import (
-    ALTERNATIVES,
-    Band,
-    Filter,
-    Forecaster,
-    forecast_once,
-    forecast_stepwise,
-)
+from flowtactic.studies.hybrid.filters import Band, Filter, Forecaster
 from flowtactic.studies.hybrid.rows import BENIGN, FEATURES, series_of
 from flowtactic.studies.hybrid.trees import TreeFitter
 from flowtactic.studies.samples import carries
@@ -33,8 +27,8 @@ class Protocol:
     others: Mapping[str, Filter]
 
 
-PUBLISHED = Protocol("published", forecast_once, ("all", "benign"), {})
-SOUND = Protocol("sound", forecast_stepwise, ("all",), ALTERNATIVES)
+PUBLISHED = Protocol("published", filters.forecast_once, ("all", "benign"), {})
+SOUND = Protocol("sound", filters.forecast_stepwise, ("all",), filters.ALTERNATIVES)
 
 
 @dataclass(frozen=True)

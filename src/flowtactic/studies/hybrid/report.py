@@ -91,15 +91,13 @@ def comparison(results: pl.DataFrame) -> Section:
         "would if labels and predictions were misaligned. Its baseline is no target to match."
     )
     end_to_end = _across_runs(shown, "end_to_end", "f1")
-    tables = [
-        Table(_across_runs(shown, "baseline", "support"), "Test rows that carry the tactic"),
-        Table(_across_runs(shown, "baseline", "f1"), "Baseline F1: the tree on all test rows"),
-        Table(
-            _across_runs(shown, "baseline", "retention"),
-            "Retention: the share of the tactic's rows that pass the ARIMA filter",
-        ),
-        Table(end_to_end, "End-to-end F1: a dropped attack is a miss"),
-    ]
+    measures = {
+        "support": "Test rows that carry the tactic",
+        "f1": "Baseline F1: the tree on all test rows",
+        "retention": "Retention: the share of the tactic's rows that pass the ARIMA filter",
+    }
+    tables = [Table(_across_runs(shown, "baseline", name), text) for name, text in measures.items()]
+    tables.append(Table(end_to_end, "End-to-end F1: a dropped attack is a miss"))
     plot = bar_plot(end_to_end, "F1", "End-to-end F1")
     notes = [f"Not assessable: {words.listing(missing, len(missing))}."] if missing else []
     blocks: list[Table | Figure] = [*tables, plot] if shown.height else []
@@ -141,11 +139,8 @@ def filters(results: pl.DataFrame) -> Section:
         "quartiles (IQR), or outside the middle 95% (percentile). The isolation forest reads all "
         "five features, and passes a row whose anomaly score is above 0.5."
     )
-    tables = [
-        Table(scores, "End-to-end F1"),
-        Table(across_filters("retention"), "Retention"),
-        Table(removal, "Benign removal"),
-    ]
+    retention = Table(across_filters("retention"), "Retention")
+    tables = Table(scores, "End-to-end F1"), retention, Table(removal, "Benign removal")
     return Section("Other filters", about, *tables)
 
 

@@ -1,12 +1,11 @@
 """The hybrid study from its inputs to its results."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from flowtactic import words
 from flowtactic.attack import TACTICS
-from flowtactic.engines.engine import each_input
+from flowtactic.engines.engine import LOCAL, Engine, each_input
+from flowtactic.engines.local import Local
 from flowtactic.errors import InputError
 from flowtactic.progress import Progress, no_progress
 from flowtactic.readers.duplicates import drop_repeats
@@ -21,9 +20,6 @@ from flowtactic.studies.hybrid.scores import score
 from flowtactic.studies.results import Study, assemble
 from flowtactic.studies.samples import carries
 
-if TYPE_CHECKING:
-    from flowtactic.engines.spark.engine import Spark
-
 _LEAST_FLOWS = 50
 _QUICK_ROWS = 25_000
 # Newer than the paper, and so studied only where a row carries it.
@@ -31,13 +27,9 @@ _DEFENSE_IMPAIRMENT = "TA0112"
 
 
 def run(
-    inputs: Inputs,
-    *,
-    quick: bool = False,
-    spark: "Spark | None" = None,
-    progress: Progress = no_progress,
+    inputs: Inputs, quick: bool = False, engine: Engine = LOCAL, progress: Progress = no_progress
 ) -> Study:
-    labelled, flows, stats = _read(inputs, spark, progress)
+    labelled, flows, stats = _read(inputs, engine, progress)
     size = _QUICK_ROWS // rows.PARTITIONS if quick else rows.PARTITION_ROWS
     thinning = -(-flows.height // _QUICK_ROWS) if quick else 1
     partitions = rows.shuffled_partitions(labelled, size)
@@ -49,10 +41,12 @@ def run(
 
     work = {f"Partition {number}": (each, PUBLISHED) for number, each in enumerate(partitions, 1)}
     work["Time order"] = (ordered, SOUND)
-    if spark:
+    title = "Hybrid study: an ARIMA filter, then decision trees"
+    if not isinstance(engine, Local):
         from flowtactic.studies.hybrid.on_spark import run_partitions
 
-        fitted = run_partitions(spark.session, list(work.values()), tactics)
+        fitted = run_partitions(engine.session, list(work.values()), tactics)
+        title += ", with Spark MLlib"
     else:
         fitted = (run_partition(*each, tactics, trees.fit_tree) for each in work.values())
     outcomes, done = {}, 0
@@ -74,19 +68,17 @@ def run(
         report_series.arima_alone(recordings),
         report.trees(outcomes),
     ]
-    title = "Hybrid study: an ARIMA filter, then decision trees"
-    title += ", with Spark MLlib" if spark else ""
     return Study(results, assemble(title, sections, stats, quick))
 
 
 def _read(
-    inputs: Inputs, spark: "Spark | None", progress: Progress
+    inputs: Inputs, engine: Engine, progress: Progress
 ) -> tuple[pl.DataFrame, pl.DataFrame, IngestStats]:
     """The labelled rows as published, and the same with each flow once."""
-    if spark:
-        repeated, stats = spark.collect(each_input(inputs), Request(labels=True), progress)
-    else:
+    if isinstance(engine, Local):
         repeated, stats = load(inputs, labels=True, repeats=True, progress=progress)
+    else:
+        repeated, stats = engine.collect(each_input(inputs), Request(labels=True), progress)
     if "label_tactic" not in repeated.columns or repeated["label_tactic"].is_null().all():
         raise InputError(
             "the hybrid study needs flows labelled with ATT&CK tactics, as UWF's are, "

@@ -82,10 +82,10 @@ def _beside_paper(results: pl.DataFrame, flows: pl.DataFrame) -> Section:
             for name, share in shares
             if share
         ),
-        "An interval covers the chance of the "
-        f"split alone. All runs share {attacks} attack flows, and finding every one of those "
-        f"would show only that recall is above {wilson(attacks, attacks)[0]:.2f}. Welch's "
-        "choice is made on test scores, as in the paper, so its F1 is a little flattering.",
+        f"An interval covers the chance of the split alone. All runs share {attacks} attack flows, "
+        "and finding every one of those would show only that recall is above "
+        f"{wilson(attacks, attacks)[0]:.2f}. Welch's choice is made on test scores, as in the "
+        "paper, so its F1 is a little flattering.",
         *(_plot(results.filter(protocol=each), each) for each in (PUBLISHED, SOUND)),
     )
 
@@ -105,10 +105,8 @@ def _plot(results: pl.DataFrame, protocol: str) -> Figure:
 
 
 def _every_setting(results: pl.DataFrame) -> Section:
-    ratio, interval = (
-        pl.col("ratio").cast(pl.String).alias("Ratio"),
-        _INTERVAL.alias("95% interval"),
-    )
+    ratio = pl.col("ratio").cast(pl.String).alias("Ratio")
+    interval = _INTERVAL.alias("95% interval")
     rest = headed({"macro_precision": "Macro precision", "welch_choice": "Chosen"})
     tables = [
         Table(rows.select(*_SETTING, ratio, SCORES, interval, *rest), f"The {protocol} protocol")

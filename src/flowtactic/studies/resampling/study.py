@@ -99,9 +99,8 @@ def summarise(records: pl.DataFrame) -> pl.DataFrame:
     """A row for each setting: means over its runs, and whether Welch's test chooses it."""
     chosen = []
     for series, rows in records.drop_nulls("ratio").group_by(_SERIES):
-        scores = {
-            r: each.select(welch.MEASURES).to_numpy() for (r,), each in rows.group_by("ratio")
-        }
+        by_ratio = rows.group_by("ratio")
+        scores = {ratio: each.select(welch.MEASURES).to_numpy() for (ratio,), each in by_ratio}
         choice = {"ratio": welch.choose(scores), "welch_choice": True}
         chosen.append(dict(zip(_SERIES, series, strict=True)) | choice)
     f1, count = pl.col("f1"), records.group_by(*_SERIES, "ratio").len()["len"][0]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
@@ -46,11 +46,8 @@ def of_model(
     progress("Testing", None)
     test = _test(flows, Detector(model, home_net))
     rows = examples(flows, Recipe().feature_names(flows), home_net, _AUDITED_ROWS)
-    leaks = [
-        *audit.trained_on(flows, model.manifest.sources),
-        *audit.single_features(rows),
-        *audit.clock(flows),
-    ]
+    trained_on = audit.trained_on(flows, model.manifest.sources)
+    leaks = [*trained_on, *audit.single_features(rows), *audit.clock(flows)]
     return _conclude(flows, [test], model, "none: the given model is tested on every flow", leaks)
 
 
@@ -111,14 +108,12 @@ def _tree(data: trainer.TrainingData, recipe: Recipe) -> Model | None:
 
 def _test(flows: Labelled, detector: Detector, tree: Model | None = None) -> _Test:
     baseline = Classifier.bind(tree, None) if tree else None
-    evaluator = Evaluator(Classifier.bind(detector.model, None), baseline)
     if not flows.has_addresses:
+        evaluator = Evaluator(Classifier.bind(detector.model, None), baseline)
         return _Test(Outcome.total(list(flows.blocks.map(evaluator.evaluate))))
     found = detector.run(flows.blocks, whole=True)
     inbound = found.traffic.channels.filter(INBOUND)["channel"]
-    evaluator = replace(
-        evaluator, classifier=found.scorer.classifier, scorer=found.scorer, inbound=inbound
-    )
+    evaluator = Evaluator(found.scorer.classifier, baseline, found.scorer, inbound)
     outcome = Outcome.total(list(flows.blocks.map(evaluator.evaluate)))
     delay = first_alert(flows.blocks, outcome.attacks, detector)
     return _Test(outcome, found.traffic.seconds, delay)

@@ -1,11 +1,14 @@
-"""Times as logs and spreadsheets spell them."""
+"""Numbers and times as logs, tables and spreadsheets spell them."""
 
 import polars as pl
 
 from flowtactic.schema import TIME
 
+UNSET = ["", "-", "(empty)", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "?"]
 # The year 9000: later times cannot be printed once a duration is added.
 _LAST_MICROSECOND = 221_845_392_000_000_000
+# Milli-, micro- and nanoseconds: the least and the most such number, and the unit in microseconds.
+_FINER_UNITS = ((3e11, 1e13, 1e3), (3e14, 1e16, 1.0), (3e17, 1e19, 1e-3))
 _FORMATS = (
     "%Y-%m-%dT%H:%M:%S%.fZ",
     "%Y-%m-%dT%H:%M:%S%.f%#z",
@@ -25,19 +28,28 @@ MISLEADING = {
 }
 
 
+def parse_numbers(raw: pl.Series) -> pl.Series:
+    """Null where a value is no number. Argus writes some ports in hexadecimal."""
+    numbers = raw.cast(pl.Float64, strict=False)
+    if raw.dtype != pl.String or numbers.null_count() == raw.null_count():
+        return numbers
+    digits = raw.str.extract(r"^0[xX]([0-9a-fA-F]+)$")
+    return numbers.fill_null(digits.str.to_integer(base=16, strict=False))
+
+
 def parse_times(raw: pl.Series) -> pl.Series:
     """Read epoch numbers and year-first dates as UTC. Anything else becomes null."""
     if raw.dtype == pl.Datetime:
         micros = raw.dt.epoch("us")
     else:
-        micros = _from_epoch(_numbers(raw))
+        micros = _from_epoch(_epoch_numbers(raw))
         if raw.dtype == pl.String and micros.null_count() > raw.null_count():
             micros = micros.fill_null(_from_text(raw))
     possible = pl.first().is_between(0, _LAST_MICROSECOND)
     return micros.to_frame().select(pl.when(possible).then(pl.first()).cast(TIME)).to_series()
 
 
-def _numbers(raw: pl.Series) -> pl.Series:
+def _epoch_numbers(raw: pl.Series) -> pl.Series:
     numbers = raw.cast(pl.Float64, strict=False)
     # Only early times can be dates, and only text can be rounded, so most logs skip the search.
     if (numbers < 1e8).any() or (
@@ -51,16 +63,8 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
     # Seconds would pass 1e11 only in the year 5138, so size tells the unit. A finer unit must give
     # a year from 1979 to 2286, or the digits of a date, as in 20240303100000, would pass for one.
     number = pl.first()
-    scale = (
-        pl.when(number < 1e11)
-        .then(1e6)
-        .when(number.is_between(3e11, 1e13))
-        .then(1e3)
-        .when(number.is_between(3e14, 1e16))
-        .then(1.0)
-        .when(number.is_between(3e17, 1e19))
-        .then(1e-3)
-    )
+    finer = (pl.when(number.is_between(low, high)).then(unit) for low, high, unit in _FINER_UNITS)
+    scale = pl.coalesce(pl.when(number < 1e11).then(1e6), *finer)
     micros = number * (1e6 if (numbers < 1e11).all() else scale)
     return numbers.to_frame().select(micros.round().cast(pl.Int64, strict=False)).to_series()
 
