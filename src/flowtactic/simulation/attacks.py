@@ -150,7 +150,9 @@ def upload(
     return send(times, sent=parts, received=4000 + parts / 2000, duration=durations)
 
 
-def flood(rng: Generator, sources: pl.Series, target: str, start: float) -> pl.DataFrame:
-    times = start + 120 * rng.random(20_000)
-    source, tactics = sources.gather(rng.integers(len(sources), size=len(times))), (attack.IMPACT,)
+def flood(
+    rng: Generator, sources: pl.Series, target: str, start: float, *, count: int = 20_000
+) -> pl.DataFrame:
+    times = start + 120 * rng.random(count)
+    source, tactics = sources.gather(rng.integers(len(sources), size=count)), (attack.IMPACT,)
     return connections(rng, times, source, target, 80, outcome=Outcome.SILENT, tactics=tactics)
