@@ -65,7 +65,10 @@ def summarise(rows: pl.DataFrame) -> Summary:
     )
     return merge(
         {
-            "answers": answers.collect(),
+            # Copied, since a part of a text column holds on to all of it.
+            "answers": answers.with_columns(pl.col("domain", "lowest") + "")
+            .with_columns(highest="lowest")
+            .collect(),
             "hours": answered.with_columns(hour=pl.col("first") // HOUR),
             "encoded": encoded.with_columns(pl.concat_list("uid")),
             "sketch": encoded.select(asker=pl.struct(ASKER).hash(), name=pl.col("name").hash()),
@@ -77,9 +80,7 @@ def merge(summary: Summary) -> Summary:
     sketch = summary["sketch"].unique().sort("name")
     return {
         # `encoded` counts the queries among them that seem to carry data.
-        "answers": summary["answers"]
-        .group_by(server_names.KEYS)
-        .agg(*server_names.TOTALS, pl.sum("encoded")),
+        "answers": server_names.added(summary["answers"], "encoded"),
         # For each resolver, the first answer of each hour.
         "hours": summary["hours"].group_by("resp_h", "hour").agg(pl.min("first")),
         "encoded": summary["encoded"]

@@ -43,4 +43,12 @@ def summarise(rows: pl.DataFrame, field: str) -> Summary:
 
 
 def merge(summary: Summary) -> Summary:
-    return {"server_names": summary["server_names"].group_by(KEYS).agg(*TOTALS)}
+    return {"server_names": added(summary["server_names"])}
+
+
+def added(rows: pl.DataFrame, *counts: str) -> pl.DataFrame:
+    """A row for each of the `KEYS`. Grouping text is slow, so rows that stand alone are spared it."""
+    rows = rows.select(*KEYS, "count", "first", "lowest", "last", "highest", *counts)
+    repeated = rows.select(pl.struct(KEYS).hash().is_duplicated()).to_series()
+    totals = rows.filter(repeated).group_by(KEYS).agg(*TOTALS, *map(pl.sum, counts))
+    return pl.concat([rows.filter(~repeated), totals])

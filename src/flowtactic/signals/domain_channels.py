@@ -15,9 +15,12 @@ _SPAN = pl.max("last") - pl.min("first")
 
 def domain_channels(names: Names, most_users: float) -> tuple[pl.DataFrame, pl.DataFrame] | None:
     """The joined channels, each with its `domain` and `members`, and their sorted samples."""
-    sightings = names.sightings.join(names.users.filter(pl.col("users") <= most_users), "domain")
     routes = (
-        sightings.sort("told", "count", "domain", descending=[True, True, False])
+        names.sightings.filter(pl.col("domain").hash().is_duplicated())
+        .join(names.users, "domain", "left")
+        .with_columns(pl.col("users").fill_null(1))
+        .filter(pl.col("users") <= most_users)
+        .sort("told", "count", "domain", descending=[True, True, False])
         .unique(PAIR, keep="first")
         .filter(pl.len().over("source", "domain") > 1)
         .select("domain", "users", pair=PAIR_KEY, named=_SPAN.over("source", "domain"))

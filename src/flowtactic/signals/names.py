@@ -43,7 +43,10 @@ class Names:
     @cached_property
     def _seen(self) -> pl.DataFrame:
         told = [each["server_names"] for each in self.summaries.values() if "server_names" in each]
-        tables = [self.summaries["dns"]["answers"].drop("encoded"), pl.concat(told)]
+        tables = [
+            self.summaries["dns"]["answers"].drop("encoded"),
+            server_names.added(pl.concat(told)),
+        ]
         return pl.concat(each.with_columns(told=bool(place)) for place, each in enumerate(tables))
 
     @cached_property
@@ -52,16 +55,15 @@ class Names:
         return (
             self._seen.filter(pl.col("orig_h").is_in(self.clients.implode()))
             .drop_nulls("domain")
-            .group_by(*server_names.KEYS, "told")
-            .agg(*server_names.TOTALS)
             .with_columns(source=pl.col("orig_h").hash(), target=pl.col("address").hash())
         )
 
     @cached_property
     def users(self) -> pl.DataFrame:
-        """For each `domain`, how many home hosts use it."""
+        """For each `domain`, how many home hosts use it. One that was seen once is left out."""
         own = self.sightings.filter(~pl.col("orig_h").is_in(self.resolvers.implode()))
-        return own.group_by("domain").agg(users=pl.n_unique("source"))
+        shared = own.select("domain", "source").filter(pl.col("domain").hash().is_duplicated())
+        return shared.group_by("domain").agg(users=pl.n_unique("source"))
 
     def of(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Each pair's names, from its best witness: the client, its lookups, or anyone's."""
