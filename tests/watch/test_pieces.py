@@ -82,3 +82,15 @@ def test_a_third_host_withdraws_no_alert(sensor, data):
     assert "withdrawn" not in [line["status"] for line in alerts]
     assert len(standing(alerts)) == 2
     check(sensor)
+
+
+def test_what_is_left_of_a_partly_suppressed_alert_goes_on_at_its_own_severity(sensor, tmp_path):
+    strong = attacks.callback(rng(1), WORKSTATION, STRANGER, NOON, port=4444)
+    sensor.append(as_log(strong, attacks.callback(rng(2), WORKSTATION, "203.0.113.1", NOON)))
+    sensor.once()
+    (config := tmp_path / "c.toml").write_text("[[suppress]]\nport = 4444\nreason = 'ours'")
+    sensor.once(config=config)
+    both, rest, withdrawn = sensor.lines()
+    assert (both["severity"], rest["severity"]) == ("high", "medium")
+    assert (withdrawn["id"], withdrawn["replaced_by"]) == (both["id"], rest["id"])
+    assert rest["targets"] == ["203.0.113.1"]

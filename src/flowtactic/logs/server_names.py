@@ -47,7 +47,7 @@ def merge(summary: Summary) -> Summary:
 
 
 def added(rows: pl.DataFrame, *counts: str) -> pl.DataFrame:
-    """A row for each of the `KEYS`. Grouping text is slow, so rows that stand alone are spared it."""
+    """A row for each of the `KEYS`. Grouping text is slow, so only repeated keys are grouped."""
     rows = rows.select(*KEYS, "count", "first", "lowest", "last", "highest", *counts)
     repeated = rows.select(pl.struct(KEYS).hash().is_duplicated()).to_series()
     totals = rows.filter(repeated).group_by(KEYS).agg(*TOTALS, *map(pl.sum, counts))

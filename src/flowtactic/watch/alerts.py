@@ -107,12 +107,12 @@ class AlertState:
         hidden = {each.id for each in known} - standing.keys()
         absent = sorted(self._reported.keys() - standing.keys())
         successors = {
-            id: successor
-            for id in absent
-            if (successor := self._successor(id, kept, hidden, occasion))
+            id: successor for id in absent if (successor := self._successor(id, kept, occasion))
         }
         for id, successor in successors.items():
-            standing[successor] = _no_milder(standing[successor], self._reported[id])
+            # What a suppressed finding weighed is not passed on.
+            if not suppress(self._reported[id].parts(), self.rules)[1]:
+                standing[successor] = _no_milder(standing[successor], self._reported[id])
         due = (
             e for e in standing.values() if e.id in successors.values() or self._is_due(e, moment)
         )
@@ -141,18 +141,15 @@ class AlertState:
                 incident = _no_milder(incident, reported)
             yield incident
 
-    def _successor(
-        self, id: str, found: Sequence[Incident], hidden: set[str], occasion: Occasion
-    ) -> str | None:
+    def _successor(self, id: str, found: Sequence[Incident], occasion: Occasion) -> str | None:
         """The incident under whose id one that is no longer found goes on."""
         reported = self._reported[id]
         waits = not reported.is_alert and (occasion < Occasion.REVIEW or reported.rolled_up)
-        if waits or self._entries[id].hidden or id in hidden:
+        if waits or self._entries[id].hidden:
             return None
         parts, _ = suppress(reported.parts(), self.rules)
-        for successor in filter(
-            lambda each: each.is_alert >= reported.is_alert and each.start <= reported.end, found
-        ):
+        rivals = (each for each in found if each.is_alert >= reported.is_alert)
+        for successor in (each for each in rivals if each.start <= reported.end):
             own = [successor, *successor.parts()]
             if parts and all(any(_continues(each, part) for each in own) for part in parts):
                 return successor.id

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import polars as pl
 
@@ -20,6 +21,13 @@ from flowtactic.signals.traffic import among
 
 _TIME, _TRIES, _LOGIN = map(pl.col, ("time", "tries", "login"))
 _GUESS = pl.col("median_sent") + pl.col("median_received")
+# The first and last guess that count for a session: those of the episode since the one before.
+_EDGES: tuple[tuple[str, pl.Expr, Literal["forward", "backward"]], ...] = (
+    ("first", pl.max_horizontal("start", pl.col("earlier") + 1), "forward"),
+    ("last", pl.min_horizontal("stop", _TIME - 1), "backward"),
+)
+# Each episode is held against each session. The largest is the whole channel, and covers the rest.
+_MOST_EPISODES = 32
 
 
 @dataclass(frozen=True)
@@ -77,8 +85,13 @@ class BreakIn(Behaviour):
         seconds = pl.col("duration") / SECOND
         large = pl.max_horizontal(self.size_factor * _GUESS, _GUESS + self.more_bytes) <= BYTES
         long = seconds >= (self.size_factor * pl.col("median_duration")).clip(self.long_seconds)
-        runs = guesses.select(
-            "pair", "start", "stop", "among", "pace", "login", "^median_.*$", guess="channel"
+        largest = pl.int_range(pl.len()).over("pair") < _MOST_EPISODES
+        runs = (
+            guesses.sort(-pl.col("among").cast(pl.Int64), "start", "port")
+            .filter(largest)
+            .select(
+                "pair", "start", "stop", "among", "pace", "login", "^median_.*$", guess="channel"
+            )
         )
         sessions = (
             samples.filter((self.more_bytes <= BYTES) | (seconds >= self.long_seconds))
@@ -97,20 +110,11 @@ class BreakIn(Behaviour):
             .sort("time")
             .select(guess="channel", at=_TIME, number=pl.int_range(pl.len()).over("channel"))
         )
-        for edge, moment, way in (
-            ("first", pl.max_horizontal("start", pl.col("earlier") + 1), "forward"),
-            ("last", pl.min_horizontal("stop", _TIME - 1), "backward"),
-        ):
-            sessions = (
-                sessions.with_columns(at=moment)
-                .sort("at")
-                .join_asof(
-                    attempts.select("guess", "at", pl.col("at", "number").name.prefix(f"{edge}_")),
-                    on="at",
-                    by="guess",
-                    strategy="forward" if way == "forward" else "backward",
-                    check_sortedness=False,
-                )
+        for edge, moment, way in _EDGES:
+            marks = attempts.select("guess", "at", pl.col("at", "number").name.prefix(f"{edge}_"))
+            sessions = sessions.with_columns(at=moment).sort("at")
+            sessions = sessions.join_asof(
+                marks, on="at", by="guess", strategy=way, check_sortedness=False
             )
         known, soon = pl.col("earlier").is_not_null(), self.soon_seconds * SECOND
         return sessions.with_columns(

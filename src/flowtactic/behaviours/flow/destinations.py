@@ -65,9 +65,10 @@ def signs(row: Row, observed: Observations, doing: str) -> tuple[Evidence, ...]:
     if row["direction"] != "outbound":
         return ()
     traffic, peers = observed.traffic, row["peers"]
-    there = f"{doing} this {'domain' if row.get('domain') else 'address'}"
+    domain = row.get("domain")
+    there = f"{doing} this {'domain' if domain else 'address'}"
     # A service's many addresses are each rare, and each new some day.
-    popular = (row["users"] or 0) >= observed.broad
+    popular = (row["endpoint_regulars" if domain else "users"] or 0) >= observed.broad
     rare = not (popular or row["broad"] or row["endpoint_regulars"] - peers >= observed.broad)
     rare &= traffic.home_hosts >= ENOUGH_HOSTS
     tunnelled = row["proto"] == "icmp" and row["sent"] > max(
@@ -98,7 +99,7 @@ def signs(row: Row, observed: Observations, doing: str) -> tuple[Evidence, ...]:
             FAIR if row["all_new"] else WEAK,
             f"{peers:,} of {words.count(traffic.home_hosts, 'home host')} {there}",
         ),
-        (popular, -WEAK, f"Many home hosts use {row['site']}"),
+        (popular, -WEAK, f"Many home hosts use {domain or row['site']}"),
         (
             not popular and row["first_seen"],
             # The more of the day's destinations are new, the less it says.
