@@ -28,7 +28,7 @@ from flowtactic.logs import LogType
 
 fields = {"path": pl.String, "job.size": pl.Int64, "rate": pl.Float64, "ok": pl.Boolean}
 fields |= {"trays": pl.String, "file": pl.String}
-LOG = LogType("printer", fields, (("trays",),), dict, dict)
+LOG = LogType("printer", fields, (("trays",),), lambda rows: {"jobs": rows}, dict)
 """
 ENDS = {"id.orig_h": "2001:DB8:0::1", "id.orig_p": 5, "id.resp_h": "10.0.0.2", "id.resp_p": 53}
 START = {"ts": 86400.5, "uid": "C1", **ENDS}
