@@ -169,6 +169,18 @@ EVERYDAY = {
         sessions(times[-1:] + 2, FILES, 3306, 400, 90_000),
     ],
     "a burst of Kerberos": lambda: [sessions(spaced(40, 1.5), FILES, 88, 1500, 1600)],
+    "a batch of like requests amid varied ones": lambda: [
+        sessions(spaced(600, 40), FILES, 5000, *rng().lognormal(9, 1.5, (2, 600))),
+        sessions(NOON + np.arange(40) / 4, FILES, 5000, 400, 900),
+    ],
+    "five users of four file servers": lambda: [
+        connections(rng(), [NOON], f"10.1.0.{user}", server, 445, sent=9000, received=90_000)
+        for user in range(10, 15)
+        for server in NEIGHBOURS[:4]
+    ],
+    "a small sync each day for weeks": lambda: [
+        sessions(NOON + 24 * HOUR * np.arange(20), STRANGER, 443, 16e6, 9000, service="ssl")
+    ],
     "a video call": lambda: [
         sessions([NOON], STRANGER, 3480, 3e8, 1e8, proto="udp", duration=1800)
     ],
@@ -196,6 +208,9 @@ HIDDEN = {
         sessions(
             spaced(25, 600), strangers(rng(), 25), 40_000 + np.arange(25), 900, 900, proto="udp"
         ),
+    ],
+    "shells on many ports of one server": lambda: [
+        attacks.remote_shell(rng(n), ME, STRANGER, NOON, port=5500 + n) for n in range(25)
     ],
     "an ICMP tunnel": lambda: [
         sessions([NOON], STRANGER, 8, 5e7, 5e7, proto="icmp", duration=9000)

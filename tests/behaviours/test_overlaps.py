@@ -43,8 +43,9 @@ def test_an_hourly_scan_is_one_scan_and_no_beacon():
     assert [(name, each.is_alert) for name, each in found.items()] == [("scan", True)]
 
 
-def test_refused_logins_on_several_hosts_are_no_lateral_movement():
-    found = mine(*(attacks.guessing(rng(), ME, host, NOON) for host in NEIGHBOURS[:5]))
+@pytest.mark.parametrize("port", [22, 445])
+def test_refused_logins_on_several_hosts_are_no_lateral_movement(port):
+    found = mine(*(attacks.guessing(rng(), ME, host, NOON, port=port) for host in NEIGHBOURS[:5]))
     assert [(name, len(each.findings)) for name, each in found.items()] == [("guessing", 5)]
 
 

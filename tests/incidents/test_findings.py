@@ -110,3 +110,10 @@ def test_a_rule_for_a_beacon_leaves_the_upload_to_the_same_address():
     assert {each.behaviour for each in both.findings} == {"beacon", "upload"}
     (left,) = detect(office(), *flows, config=rule("behaviour = 'beacon'")).alerts
     assert [each.behaviour for each in left.findings] == ["upload"]
+
+
+def test_an_id_does_not_hide_another_destination_of_a_later_day():
+    (first,) = detect(office(), TWO[1]).alerts
+    later = attacks.callback(rng(), ME, BUSIER, NOON + 48 * HOUR)
+    found = detect(office(), TWO[1], later, config=rule(f"id = '{first.id}'"))
+    assert [each.targets for each in found.alerts] == [(BUSIER,)]

@@ -3,7 +3,8 @@ from dataclasses import replace
 from made_incidents import incident, office_day
 
 from flowtactic import attack
-from flowtactic.behaviours.finding import ALERT, Evidence, Finding
+from flowtactic.behaviours.finding import Finding
+from flowtactic.behaviours.weights import ALERT, Evidence
 from flowtactic.incidents.grouping import Group, group
 from flowtactic.incidents.stories import stories
 

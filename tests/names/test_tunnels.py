@@ -118,3 +118,10 @@ def test_a_domain_suppresses_its_tunnel(day, tmp_path_factory):
     flows, rows = asked(under("ours.com", 1200, 120), "TXT 2 ok", qtype=TXT)
     found = day(flows, dns=[rows], config=config)
     assert [each.incident.behaviour for each in found.suppressed] == ["dns_tunnel"]
+
+
+def test_a_larger_tunnel_through_the_same_resolver_does_not_hide_a_smaller(day):
+    sizes = {"large.org": 2000, "small.net": 300}
+    parts = [asked(under(name, n, 120), "TXT 2 ok", qtype=TXT) for name, n in sizes.items()]
+    (alert,) = day(parts[0][0], dns=[rows for _, rows in parts]).alerts
+    assert [each.domain for each in alert.findings] == list(sizes)

@@ -5,10 +5,12 @@ from datetime import timedelta
 
 import pytest
 from made_incidents import _BEACON as BEACON
+from traffic import NOON, STRANGER, WORKSTATION, detect, rng
 
 from flowtactic.config.loading import load_config
 from flowtactic.incidents.incident import Severity
 from flowtactic.schema import DAY, HOUR, SECOND
+from flowtactic.simulation import attacks
 from flowtactic.watch.alerts import AlertState, Occasion
 from flowtactic.watch.window import Horizon
 
@@ -125,3 +127,21 @@ def test_an_incident_is_forgotten_a_window_after_its_end(tell, state):
     tell(BEACON)
     assert tell(horizon=SLID._replace(over=NOW + 1)) == []
     assert AlertState(state, ()).incidents == []
+
+
+def test_a_suppressed_id_does_not_spread_to_a_new_destination(tell, tmp_path):
+    def detected(*targets, day=0):
+        start = NOON + day * 86400
+        calls = (attacks.callback(rng(), WORKSTATION, each, start, port=4444) for each in targets)
+        return detect(*calls).alerts[0]
+
+    tell(first := detected(STRANGER))
+    (tmp_path / "c.toml").write_text(f'[[suppress]]\nid = "{first.id}"\nreason = "Ours"\n')
+    later = int(NOON + 3 * 86400) * SECOND
+    hiding = {
+        "horizon": Horizon(later, later, 0, 0),
+        "rules": load_config(tmp_path / "c.toml").suppress,
+    }
+    assert [status for _, status, _ in tell(detected(STRANGER, day=4), **hiding)] == ["withdrawn"]
+    both = detected(STRANGER, "203.0.113.1", day=5)
+    assert tell(both, **hiding) == [(both.id, "open", both.severity)]

@@ -3,30 +3,17 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flowtactic.attack import Tactic, Technique
+from flowtactic.behaviours.weights import LEAD, Evidence
 from flowtactic.signals import ports
 from flowtactic.signals.flows import SERVICES
 
 Row = Mapping[str, Any]
-
-# Weights of evidence add up. From these totals a finding is a lead, an alert, and so on.
-LEAD, ALERT, HIGH, CRITICAL = 2.0, 4.0, 6.0, 8.0
-# The most that a finding can weigh and still be a lead.
-LEAD_AT_MOST = 3.75
-# The weights of supporting signs.
-SLIGHT, WEAK, FAIR, CLEAR, STRONG = 0.25, 0.5, 0.75, 1.0, 1.5
-
-
-class Evidence(NamedTuple):
-    """A sentence, and how much it adds or takes away."""
-
-    weight: float
-    text: str
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,11 +56,6 @@ class Finding:
 
     def with_evidence(self, weight: float, text: str) -> "Finding":
         return replace(self, evidence=(*self.evidence, Evidence(weight, text)))
-
-
-def evidence(*candidates: tuple[object, float, str]) -> tuple[Evidence, ...]:
-    """Keep each (condition, weight, sentence) whose condition holds."""
-    return tuple(Evidence(weight, text) for holds, weight, text in candidates if holds)
 
 
 def strength(finding: Finding) -> tuple[object, ...]:

@@ -118,7 +118,9 @@ def _report(
         shown: dict[int, Incident] = {}
         for each, incident in zip(groups, builder.incidents(groups), strict=True):
             if used := covering(incident, rules):
-                hidden.update(dict.fromkeys(each.members, used))
+                by_id = incident.is_alert and any(rule.id for rule in used)
+                members = builder.of_first_day(each) if by_id else each.members
+                hidden.update(dict.fromkeys(members, used))
             else:
                 shown.update(dict.fromkeys(each.members, incident))
         return shown

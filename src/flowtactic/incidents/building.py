@@ -7,7 +7,8 @@ import polars as pl
 
 from flowtactic.behaviours import behaviour_of
 from flowtactic.behaviours.behaviour import Observations
-from flowtactic.behaviours.finding import ALERT, CRITICAL, HIGH, LEAD, WEAK, Finding, Row
+from flowtactic.behaviours.finding import Finding, Row
+from flowtactic.behaviours.weights import ALERT, CRITICAL, HIGH, LEAD, WEAK
 from flowtactic.incidents import naming
 from flowtactic.incidents.grouping import Group
 from flowtactic.incidents.incident import FindingRecord, Incident, Severity, incident_id
@@ -41,7 +42,7 @@ class Builder:
         self.singles = [Group(each, (place,)) for place, each in enumerate(findings)]
         self._known: dict[tuple[int, ...], Row] = {}
         rows = self._totals(self.singles)
-        self._records = [self._record(*each) for each in zip(findings, rows, strict=True)]
+        self.records = [self._record(*each) for each in zip(findings, rows, strict=True)]
 
     def incidents(self, groups: Sequence[Group]) -> list[Incident]:
         """One for each group, in the same order."""
@@ -54,6 +55,16 @@ class Builder:
                 named.get(place),
             )
             for place, (group, row) in enumerate(zip(groups, self._totals(groups), strict=True))
+        ]
+
+    def of_first_day(self, group: Group) -> list[int]:
+        """The findings that an incident's id stands for: not other destinations of later days."""
+        day = min(self.records[each].start for each in group.members).date()
+        return [
+            each
+            for each in group.members
+            if self.records[each].start.date() == day
+            or self._findings[each].hosts == group.lead.hosts
         ]
 
     def _of(self, groups: Sequence[Group], table: pl.DataFrame) -> pl.DataFrame:
@@ -151,7 +162,7 @@ class Builder:
             port_count=row["port_count"],
             protocols=tuple(sorted(row["proto"])),
             rolled_up=not lead.hosts,
-            findings=tuple(self._records[each] for each in group.members[:LISTED_FINDINGS]),
+            findings=tuple(self.records[each] for each in group.members[:LISTED_FINDINGS]),
             weight=weight,
         )
 

@@ -9,17 +9,8 @@ from typing import NamedTuple
 
 from flowtactic import attack, words
 from flowtactic.behaviours import behaviour_of
-from flowtactic.behaviours.finding import (
-    ALERT,
-    FAIR,
-    LEAD,
-    LEAD_AT_MOST,
-    SLIGHT,
-    WEAK,
-    Evidence,
-    Finding,
-    strength,
-)
+from flowtactic.behaviours.finding import Finding
+from flowtactic.behaviours.weights import ALERT, FAIR, LEAD, LEAD_AT_MOST, SLIGHT, WEAK, Evidence
 
 _LEADS_OF_A_KIND = 4
 _LONGEST_CHAIN = 3
@@ -43,7 +34,7 @@ def group(groups: Iterable[Group], broad: int) -> list[Group]:
 
 
 def _strongest_first(groups: Iterable[Group]) -> list[Group]:
-    return sorted(groups, key=lambda each: strength(each.lead))
+    return sorted(groups, key=lambda each: (-each.lead.weight, each.lead.title, each.lead.evidence))
 
 
 def _join(

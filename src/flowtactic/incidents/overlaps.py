@@ -5,7 +5,9 @@ from dataclasses import replace
 import polars as pl
 
 from flowtactic.behaviours import behaviour_of
-from flowtactic.behaviours.finding import ALERT, LEAD, Finding, claims, strength
+from flowtactic.behaviours.finding import Finding, claims, strength
+from flowtactic.behaviours.weights import ALERT, LEAD
+from flowtactic.logs import CONN
 from flowtactic.schema import MINUTE
 
 # Of a finding's channels, and of its time on each.
@@ -40,7 +42,9 @@ def settle(findings: list[Finding]) -> list[Finding]:
             if rival in kept and aspects <= behaviour_of(kept[rival].behaviour).aspects
             for channel in channels
         }
-        if not covered or len(covered) < _COVERED * len(finding.channels):
+        # The flows of a finding from another log are only its means, and may carry several.
+        own = CONN not in behaviour_of(finding.behaviour).logs
+        if own or not covered or len(covered) < _COVERED * len(finding.channels):
             kept[place] = finding
     return list(kept.values())
 

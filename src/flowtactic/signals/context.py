@@ -13,6 +13,8 @@ from flowtactic.signals.rhythm import LEAST_FLOWS
 
 # A host that takes up this many uncommon ports in a day runs games or file sharing.
 _MANY_PORTS = 20
+# It comes back to a peer less often than this.
+_PEER_FLOWS = 100
 
 PAIR_KEY = pl.col("source") ^ pl.col("target").hash(5)
 _WAY = pl.col("direction").to_physical().hash(4)
@@ -67,7 +69,9 @@ class Context:
         for group, totals in self.groups.items():
             described = described.join(totals.lazy(), on=group)
         described = described.join(self.peer_ports.lazy(), ["origin", "port", "proto"], "left")
-        peer_to_peer = OUTBOUND & pl.col("peer_to_peer").fill_null(False)
+        peer_to_peer = (
+            OUTBOUND & pl.col("peer_to_peer").fill_null(False) & (pl.col("flows") < _PEER_FLOWS)
+        )
         return described.with_columns(
             peer_to_peer=peer_to_peer, odd_port=OUTBOUND & pl.col("uncommon") & ~peer_to_peer
         ).collect()
@@ -96,9 +100,10 @@ def _peer_ports(odd_ports: pl.DataFrame) -> pl.DataFrame:
         return times.search_sorted(first + DAY // 2) - times.search_sorted(first - DAY // 2)
 
     # Calls take many UDP ports, which excuses no TCP port.
-    in_use = pl.col("in_use")
+    # Nor do many ports of one server.
+    in_use = pl.col("in_use") & pl.struct("target", "in_use").is_first_distinct()
     others = pl.when(_TCP).then(within_a_day(in_use & _TCP)).otherwise(within_a_day(in_use))
-    many = odd_ports.filter(in_use.sum().over("origin") >= _MANY_PORTS).sort("first")
+    many = odd_ports.filter(pl.len().over("origin") >= _MANY_PORTS).sort("first", "port", "proto")
     crowded = many.filter(others.over("origin") >= _MANY_PORTS)
     return crowded.select("origin", "port", "proto", peer_to_peer=True)
 
@@ -116,7 +121,7 @@ def _parts(channels: pl.DataFrame) -> list[pl.DataFrame]:
     odd_ports = (
         rows.filter("uncommon", late_replies=0)
         .group_by("origin", "port", "proto")
-        .agg(pl.min("first"), in_use=in_use.any())
+        .agg(pl.min("first", "target"), in_use=in_use.any())
     )
     hosts = (
         rows.filter(INTERNAL | OUTBOUND)
@@ -132,7 +137,9 @@ def _parts(channels: pl.DataFrame) -> list[pl.DataFrame]:
 
 def _merged(parts: pl.DataFrame) -> pl.DataFrame:
     if "port" in parts.columns:
-        return parts.group_by("origin", "port", "proto").agg(pl.min("first"), pl.any("in_use"))
+        return parts.group_by("origin", "port", "proto").agg(
+            pl.min("first", "target"), pl.any("in_use")
+        )
     key, *amounts = parts.columns
     return parts.group_by(key).agg(
         pl.min(name) if name == "source_first" else pl.sum(name) for name in amounts

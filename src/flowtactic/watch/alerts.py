@@ -110,8 +110,7 @@ class AlertState:
             id: successor for id in absent if (successor := self._successor(id, kept, occasion))
         }
         for id, successor in successors.items():
-            # What a suppressed finding weighed is not passed on.
-            if not suppress(self._reported[id].parts(), self.rules)[1]:
+            if self._is_whole(self._reported[id]):
                 standing[successor] = _no_milder(standing[successor], self._reported[id])
         due = (
             e for e in standing.values() if e.id in successors.values() or self._is_due(e, moment)
@@ -132,14 +131,24 @@ class AlertState:
         ]
         for incident in found:
             reported = self._reported.get(incident.id)
-            if not reported and (kin := [each for each in orphans if _continues(incident, each)]):
+            if not reported and (kin := [each for each in orphans if self._is_kin(incident, each)]):
                 reported = max(kin, key=partial(_likeness, incident))
                 orphans.remove(reported)
             if reported and self._entries[reported.id].fading:
                 incident = _carried_on(incident, reported)
-            elif reported and reported.is_alert and not self._entries[reported.id].hidden:
+            elif reported and reported.is_alert and self._is_whole(reported):
                 incident = _no_milder(incident, reported)
             yield incident
+
+    def _is_kin(self, incident: Incident, reported: Incident) -> bool:
+        """A suppressed id must not spread to a destination that it never stood for."""
+        if self._entries[reported.id].hidden and not incident.rolled_up:
+            return _covers(reported, incident.parts())
+        return _continues(incident, reported)
+
+    def _is_whole(self, reported: Incident) -> bool:
+        """What a suppressed finding weighed is not passed on."""
+        return not (self._entries[reported.id].hidden or suppress(reported.parts(), self.rules)[1])
 
     def _successor(self, id: str, found: Sequence[Incident], occasion: Occasion) -> str | None:
         """The incident under whose id one that is no longer found goes on."""
@@ -148,12 +157,8 @@ class AlertState:
         if waits or self._entries[id].hidden:
             return None
         parts, _ = suppress(reported.parts(), self.rules)
-        rivals = (each for each in found if each.is_alert >= reported.is_alert)
-        for successor in (each for each in rivals if each.start <= reported.end):
-            own = [successor, *successor.parts()]
-            if parts and all(any(_continues(each, part) for each in own) for part in parts):
-                return successor.id
-        return None
+        rivals = (e for e in found if e.is_alert >= reported.is_alert and e.start <= reported.end)
+        return next((each.id for each in rivals if parts and _covers(each, parts)), None)
 
     def _is_due(self, incident: Incident, moment: _Moment) -> bool:
         reviewing = moment.occasion >= Occasion.REVIEW
@@ -212,6 +217,11 @@ class AlertState:
 
 def _extent(incident: Incident) -> tuple[object, ...]:
     return incident.flow_count, incident.end.replace(microsecond=0), incident.title
+
+
+def _covers(incident: Incident, parts: Iterable[Incident]) -> bool:
+    own = [incident, *incident.parts()]
+    return all(any(_continues(each, part) for each in own) for part in parts)
 
 
 def _continues(incident: Incident, reported: Incident) -> bool:

@@ -12,15 +12,8 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import (
-    CLEAR,
-    LEAD_AT_MOST,
-    STRONG,
-    WEAK,
-    Finding,
-    Row,
-    evidence,
-)
+from flowtactic.behaviours.finding import Finding, Row
+from flowtactic.behaviours.weights import CLEAR, LEAD_AT_MOST, STRONG, WEAK, evidence
 from flowtactic.logs import dns
 from flowtactic.schema import SECOND
 from flowtactic.signals.flows import keys_on

@@ -6,29 +6,18 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import (
-    FAIR,
-    LEAD,
-    LEAD_AT_MOST,
-    SLIGHT,
-    WEAK,
-    Finding,
-    Row,
-    evidence,
-    of_channel,
-    port_name,
-    strongest_episodes,
-)
+from flowtactic.behaviours.finding import Finding, Row, of_channel, port_name, strongest_episodes
 from flowtactic.behaviours.flow import destinations
 from flowtactic.behaviours.flow.destinations import LARGE_PINGS, ODD_TCP, OTHER_UDP, TCP
 from flowtactic.behaviours.flow.guessing import Guessing
+from flowtactic.behaviours.weights import FAIR, LEAD, LEAD_AT_MOST, SLIGHT, WEAK, evidence
 from flowtactic.schema import SECOND
 from flowtactic.signals.direction import INTERNAL, OUTBOUND
 from flowtactic.signals.domain_channels import domain_channels
 from flowtactic.signals.prevalence import NEW_FACTOR
 from flowtactic.signals.rhythm import LEAST_FLOWS, episodes, with_channels
 from flowtactic.signals.samples import by_size, every_second
-from flowtactic.signals.traffic import among
+from flowtactic.signals.traffic import LEAST_UPLOAD, among
 
 # Of the gaps between random arrivals, about this share falls within half of their median.
 _BY_CHANCE = 0.42
@@ -62,7 +51,7 @@ class Beacon(Behaviour):
     many_calls: int = setting(100, "Calls that add weight; three times as many add more")
     slow_seconds: int = setting(900, "Updaters are this slow, so their number adds nothing")
     polled_hosts: int = setting(5, "A host that polls this many at home is monitoring")
-    retried_ports: int = setting(10, "Retries to this many ports of a host are a repeated scan")
+    retried_ports: int = setting(15, "Retries to this many ports of a host are a repeated scan")
 
     def find(self, observed: Observations) -> list[Finding]:
         traffic, carrier = observed.traffic, self._carrier(observed)
@@ -88,7 +77,8 @@ class Beacon(Behaviour):
         )
         if traffic.site:
             calls = calls.filter(~traffic.site.knows_rhythm(calls))
-        same = ~dead & (self.same_share <= _ALIKE)
+        # An idle poll is small. Large calls count as an upload instead.
+        same = ~dead & (self.same_share <= _ALIKE) & (pl.col("median_sent") < LEAST_UPLOAD)
         calls = calls.with_columns(
             same=same, jitter=same & pl.col("timed") & (pl.col("steady") < self.steady_share)
         )
@@ -100,15 +90,13 @@ class Beacon(Behaviour):
         not_dns = (pl.col("port") == 53) & (pl.col("service") == 0) & (pl.col("two_way") > 0)
         protocol = (
             # A flow with no handshake is a keep-alive of a connection that Zeek has timed out.
-            (TCP & (2 * pl.col("opened") > _FLOWS))
+            (TCP & (pl.col("opened") > (_FLOWS / 2).clip(0, self.many_calls)))
             | OTHER_UDP
             | (not_dns & observed.traffic.names_services)
             | (LARGE_PINGS & pl.col("port").is_in([8, 128]))
         )
         inside = INTERNAL & TCP & ~pl.col("port").is_in(_DOMAIN_PORTS)
-        return (
-            (_FLOWS >= LEAST_FLOWS) & (pl.col("late_replies") == 0) & protocol & (OUTBOUND | inside)
-        )
+        return (_FLOWS >= LEAST_FLOWS) & destinations.FORWARDS & protocol & (OUTBOUND | inside)
 
     def _episodes(self, samples: pl.DataFrame) -> pl.DataFrame:
         timed = (self.regular_share <= _REGULAR) & (
@@ -121,7 +109,10 @@ class Beacon(Behaviour):
         # implant take turns. Picking flows makes a rhythm likelier, so these must be more regular.
         turns = episodes(rest, _SILENT, pick=every_second, steps=False)
         picked = pl.concat(
-            [episodes(rest, _SILENT, pick=by_size), turns.filter(2 * self.retries <= _GAPS)]
+            [
+                episodes(rest, _SILENT, pick=by_size),
+                turns.filter(2 * self.retries <= _GAPS, pl.col("pace") >= 1),
+            ]
         ).filter(pl.col("count") < self.same_share * pl.col("among"), self.same_share <= _REGULAR)
         return pl.concat([found, picked.with_columns(timed=timed)]).filter(
             pl.col("stop") - pl.col("start") >= self.least_seconds * SECOND,

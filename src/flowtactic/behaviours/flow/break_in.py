@@ -9,8 +9,9 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import HIGH, WEAK, Finding, Row, evidence, of_channel, port_name
+from flowtactic.behaviours.finding import Finding, Row, of_channel, port_name
 from flowtactic.behaviours.flow.guessing import Guessing
+from flowtactic.behaviours.weights import HIGH, WEAK, evidence
 from flowtactic.schema import SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INBOUND
@@ -43,7 +44,9 @@ class BreakIn(Behaviour):
         "not recognise the session, isolate the host and change that account's credentials."
     )
 
-    least_tries: int = setting(LEAST_FLOWS, "Guesses in a row before it", least=LEAST_FLOWS)
+    least_tries: int = setting(
+        15, "Guesses in a row before it; scripts make fewer", least=LEAST_FLOWS
+    )
     known_tries: int = setting(30, "The same from a source that has had real sessions there")
     brisk_seconds: int = setting(60, "Small sessions further apart are a person at work")
     slow_tries: int = setting(50, "Unless there are this many")
@@ -59,7 +62,8 @@ class BreakIn(Behaviour):
             # On a public web server, a large answer after many small ones is just a visit.
             ~(INBOUND & pl.col("port").is_in(ports.WEB)),
             ~pl.col("application"),
-            ~pl.col("fleet"),
+            ~pl.col("incidental"),
+            ~(pl.col("fleet") & pl.col("standing")),
             # All day, a guessing tool keeps a pace, and a build server logs in as work comes.
             ~pl.col("monitor") | (pl.col("regular") >= self.paced_share),
         )
@@ -86,12 +90,10 @@ class BreakIn(Behaviour):
         large = pl.max_horizontal(self.size_factor * _GUESS, _GUESS + self.more_bytes) <= BYTES
         long = seconds >= (self.size_factor * pl.col("median_duration")).clip(self.long_seconds)
         largest = pl.int_range(pl.len()).over("pair") < _MOST_EPISODES
-        runs = (
-            guesses.sort(-pl.col("among").cast(pl.Int64), "start", "port")
-            .filter(largest)
-            .select(
-                "pair", "start", "stop", "among", "pace", "login", "^median_.*$", guess="channel"
-            )
+        admin = _LOGIN | pl.col("port").is_in(list(ports.REMOTE_ADMIN))
+        runs = guesses.sort(-pl.col("among").cast(pl.Int64), "start", "port").filter(largest)
+        runs = runs.select(
+            "pair", "start", "stop", "among", "pace", "^median_.*$", guess="channel", admin=admin
         )
         sessions = (
             samples.filter((self.more_bytes <= BYTES) | (seconds >= self.long_seconds))
@@ -122,9 +124,9 @@ class BreakIn(Behaviour):
         ).filter(
             pl.when(known).then(self.known_tries).otherwise(self.least_tries) <= _TRIES,
             (pl.col("pace") <= self.brisk_seconds) | (self.slow_tries <= _TRIES),
-            (_LOGIN & ~known) | (_TIME - pl.col("last_at") <= soon),
-            # Away from a login, only a run of guesses that ends with the large session is telling.
-            _LOGIN | (0.9 * pl.col("among") <= _TRIES),
+            (pl.col("admin") & ~known) | (_TIME - pl.col("last_at") <= soon),
+            # At any other service, only a run of guesses that ends in the session is telling.
+            pl.col("admin") | (~known & (0.9 * pl.col("among") <= _TRIES)),
         )
 
     def _break_in(self, row: Row) -> Finding:

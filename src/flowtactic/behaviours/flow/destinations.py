@@ -10,17 +10,8 @@ import polars as pl
 from flowtactic import attack, words
 from flowtactic.attack import Technique
 from flowtactic.behaviours.behaviour import Observations
-from flowtactic.behaviours.finding import (
-    FAIR,
-    LEAD,
-    LEAD_AT_MOST,
-    STRONG,
-    WEAK,
-    Evidence,
-    Row,
-    evidence,
-    port_name,
-)
+from flowtactic.behaviours.finding import Row, port_name
+from flowtactic.behaviours.weights import FAIR, LEAD, LEAD_AT_MOST, STRONG, WEAK, Evidence, evidence
 from flowtactic.signals import ports
 from flowtactic.signals.prevalence import ENOUGH_HOSTS, NEW_FACTOR, OLD
 
@@ -30,6 +21,8 @@ _PING_BYTES, _PING_SESSION_BYTES = 128, 100_000
 _INSTALLED_ON = 3
 
 TCP = pl.col("proto") == "tcp"
+# Not a server's late packets, logged as flows of their own.
+FORWARDS = 2 * pl.col("late_replies") < pl.col("flows")
 ODD_TCP = TCP & pl.col("odd_port")
 LARGE_PINGS = (pl.col("proto") == "icmp") & (pl.col("sent") > _PING_BYTES * pl.col("packets"))
 OTHER_UDP = (pl.col("proto") == "udp") & ~pl.col("port").is_in(ports.INFRASTRUCTURE)

@@ -8,19 +8,8 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import (
-    ALERT,
-    CLEAR,
-    LEAD_AT_MOST,
-    SLIGHT,
-    WEAK,
-    Finding,
-    Row,
-    evidence,
-    of_channel,
-    port_name,
-    strongest_episodes,
-)
+from flowtactic.behaviours.finding import Finding, Row, of_channel, port_name, strongest_episodes
+from flowtactic.behaviours.weights import ALERT, CLEAR, LEAD_AT_MOST, SLIGHT, WEAK, evidence
 from flowtactic.schema import MINUTE, SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INBOUND, INTERNAL, OUTBOUND
@@ -37,7 +26,7 @@ class Flood(Behaviour):
 
     name, label, subject, suspect = "flood", "Flood", "target", None
     tactics, techniques = (attack.IMPACT,), (attack.NETWORK_DENIAL, attack.ENDPOINT_DENIAL)
-    aspects = frozenset(["repetition", "breadth", "bytes", "duration"])
+    aspects = frozenset(["repetition", "breadth", "duration"])
     next_step = (
         "Check that {target} still serves its users. Limit the rate upstream of it; the source "
         "addresses may be forged."
@@ -90,7 +79,7 @@ class Flood(Behaviour):
             until=origin + (_MINUTE.max() + 2) * MINUTE,
         )
         # A regular client is there before and after, at its own slow pace.
-        fleeting = runs.select(pl.min("since"), pl.max("until")).row(0)
+        since, until = runs.select(pl.min("since"), pl.max("until")).row(0)
         for run in runs.iter_rows(named=True):
             flows, peak = run["flows"], run["peak"]
             # A working day's load builds up slowly.
@@ -102,14 +91,9 @@ class Flood(Behaviour):
             served = 2 * run["two_way"] >= flows
             present = callers.filter(run["until"] >= _FIRST, run["since"] <= _LAST)
             heavy = flows / SAMPLE_WEIGHT.sum() <= _FLOWS
-            culprits = present.filter(
-                (
-                    (fleeting[0] <= _FIRST)
-                    & (fleeting[1] >= _LAST)
-                    & ((pl.col("two_way") == 0) | heavy)
-                )
-                | (heavy & (pl.col("pace") <= 1).fill_null(flows / 2 <= _FLOWS))
-            )
+            fleeting = (since <= _FIRST) & (until >= _LAST)
+            fast = (pl.col("pace") <= 1).fill_null(flows / 2 <= _FLOWS)
+            culprits = present.filter((pl.col("two_way") == 0) | (heavy & (fleeting | fast)))
             busy = served and (service["port"] in ports.LOGIN or peak < self.alert_flows)
             if culprits.height and (surge or half_open) and not busy:
                 yield self._surge(run, culprits, usual if surge else None)

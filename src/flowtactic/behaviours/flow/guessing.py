@@ -8,21 +8,15 @@ import polars as pl
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
 from flowtactic.behaviours.finding import (
-    ALERT,
-    FAIR,
-    LEAD,
-    LEAD_AT_MOST,
-    STRONG,
-    WEAK,
     Finding,
     Row,
-    evidence,
     login_name,
     of_channel,
     port_name,
     strongest_episodes,
 )
 from flowtactic.behaviours.flow.scan import Scan
+from flowtactic.behaviours.weights import ALERT, FAIR, LEAD, LEAD_AT_MOST, STRONG, WEAK, evidence
 from flowtactic.schema import HOUR, SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INBOUND, INTERNAL, OUTBOUND
@@ -86,7 +80,8 @@ class Guessing(Behaviour):
 
         def standing(first: pl.Expr, last: pl.Expr) -> pl.Expr:
             # A host that does nothing else is no sign that this began with it.
-            since = pl.when(pl.col("source_targets") > 1).then("source_first").otherwise(origin)
+            others = pl.col("source_two_way") - pl.col("two_way")
+            since = pl.when(others >= LEAST_FLOWS).then("source_first").otherwise(origin)
             return (first - since < HOUR) & (last - first >= lasting) & (seconds * SECOND >= HOUR)
 
         start, stop, first, last = map(pl.col, ("start", "stop", "first", "last"))
@@ -104,11 +99,18 @@ class Guessing(Behaviour):
             short_log=seconds * SECOND < HOUR,
         )
         peers, all_day = pl.col("peers"), last - first >= 0.9 * seconds * SECOND
-        habit = standing(first, last) & (peers >= self.fleet_hosts) & (self.many_tries > _TRIES)
+        few = self.many_tries > _TRIES
+        habit = standing(first, last) & (peers >= self.fleet_hosts) & few
+        broad = (peers >= observed.broad) & (few | ~_LOGIN | standing(first, last))
         slow = (self.job_seconds <= _PACE) | (timer & (self.rapid_seconds < _PACE))
         result = pl.col("median_received") > self.refusal_bytes
         return runs.with_columns(
-            fleet=(habit | (peers >= observed.broad)) & ~pl.col("background"),
+            standing=standing(first, last),
+            fleet=(habit | broad) & ~INBOUND,
+            popular=~_LOGIN & (pl.col("endpoint_clients") >= observed.broad),
+            # Amid a host's real work there, a script makes short runs of like sessions too.
+            incidental=(pl.col("two_way") >= 3 * _TRIES)
+            & (pl.when(_LOGIN).then(self.rapid_tries).otherwise(self.many_tries) > _TRIES),
             monitor=~INBOUND & standing(first, last) & all_day & slow,
             application=~(_LOGIN | INBOUND)
             & pl.col("port").is_in(ports.APPLICATION)
@@ -167,6 +169,8 @@ class Guessing(Behaviour):
                     WEAK * (row["alike"] >= self.same_share) + WEAK * (tries >= self.many_tries),
                     f"{words.share(row['alike'])} are alike in size, about {sizes} back",
                 ),
+                (row["popular"], -WEAK, f"{row['endpoint_clients']:,} hosts use this service"),
+                (row["incidental"], 0, "Most of its sessions there are not in this run"),
                 (row["monitor"], -STRONG, "Its sessions there span the log, as monitoring does"),
                 (row["application"], -WEAK - FAIR, "Programs repeat requests to such services too"),
                 (
@@ -180,5 +184,7 @@ class Guessing(Behaviour):
                     "The log is too short to tell this from an application's routine",
                 ),
             ),
-            ceiling=LEAD_AT_MOST if row["monitor"] or row["fleet"] else math.inf,
+            ceiling=LEAD_AT_MOST
+            if row["monitor"] or row["fleet"] or row["incidental"]
+            else math.inf,
         )

@@ -7,16 +7,9 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations
-from flowtactic.behaviours.finding import (
-    CLEAR,
-    LEAD,
-    LEAD_AT_MOST,
-    Finding,
-    evidence,
-    login_name,
-    port_name,
-)
+from flowtactic.behaviours.finding import Finding, login_name, port_name
 from flowtactic.behaviours.flow.guessing import Guessing
+from flowtactic.behaviours.weights import CLEAR, LEAD, LEAD_AT_MOST, evidence
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations
-from flowtactic.behaviours.finding import LEAD, LEAD_AT_MOST, Finding, evidence
+from flowtactic.behaviours.finding import Finding
 from flowtactic.behaviours.flow.scan import TOTALS, Scan, counted, outcome
+from flowtactic.behaviours.weights import LEAD, LEAD_AT_MOST, evidence
 from flowtactic.signals.direction import INBOUND
 from flowtactic.signals.heavy_hitters import weighted_count
 

@@ -7,12 +7,13 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import ALERT, CLEAR, LEAD, WEAK, Finding, Row, evidence
+from flowtactic.behaviours.finding import Finding, Row
 from flowtactic.behaviours.flow.guessing import Guessing
+from flowtactic.behaviours.weights import ALERT, CLEAR, LEAD, WEAK, evidence
 from flowtactic.schema import DAY, HOUR, SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INTERNAL
-from flowtactic.signals.prevalence import NEW_FACTOR
+from flowtactic.signals.prevalence import NEW_FACTOR, OLD
 from flowtactic.signals.samples import BYTES, TWO_WAY
 from flowtactic.signals.traffic import among
 
@@ -36,6 +37,7 @@ class LateralMovement(Behaviour):
 
     name, label, plot, subject = "lateral_movement", "Lateral movement", "hosts", "source"
     tactics, techniques = (attack.LATERAL_MOVEMENT,), tuple(_TECHNIQUES.values())
+    aspects = frozenset(["breadth"])
     next_step = (
         "Ask whether an administrator was working from {source}. If not, see which account logged "
         "in on {target}, and look there for new services and scheduled tasks."
@@ -55,7 +57,9 @@ class LateralMovement(Behaviour):
     def find(self, observed: Observations) -> Iterator[Finding]:
         # Refused logins reach nothing.
         guesses = observed.shared(Guessing, Guessing.guesses).filter(
-            "login", pl.col("among") >= self.guessed_tries, 2 * pl.col("among") > pl.col("two_way")
+            pl.col("login") | ~pl.col("short_log"),
+            pl.col("among") >= self.guessed_tries,
+            2 * pl.col("among") > pl.col("two_way"),
         )
         sessions = observed.channels.filter(
             INTERNAL,
@@ -78,13 +82,17 @@ class LateralMovement(Behaviour):
         worm &= observed.traffic.seconds >= self.short_log_seconds
         sessions = (
             sessions.join(hours, "channel")
-            .filter(~standing, (standing.sum() < standing.count() / 2).over("source"))
+            .filter(~standing, (standing.sum() < self.many_hosts).over("source"))
             .filter(worm | ((self.session_bytes <= BYTES) & (observed.broad > _CLIENTS)))
         )
-        # Other hosts that fan out too may be infected too, and make no server of their targets.
+        # Others that fan out may be infected too, unless they fetch files, or began the day so.
+        fetches = (pl.col("received") > pl.col("sent")) & pl.col("port").is_in([139, 445])
+        user = fetches | (OLD & (pl.col("source_targets") > pl.len().over("source")))
         fans_out = pl.n_unique("target").over("source") >= self.lead_hosts
-        sessions = sessions.filter(fans_out).filter(
-            _CLIENTS - pl.len().over("endpoint") < max(self.server_users, observed.home_hosts // 50)
+        user, sessions = pl.col("user"), sessions.filter(fans_out).with_columns(user=user)
+        sessions = sessions.filter(
+            _CLIENTS - (~user).sum().over("endpoint") - user
+            < max(self.server_users, observed.home_hosts // 50)
         )
         reached = sessions.group_by("source", "target").agg(
             pl.first("orig_h"), pl.sum("sent"), pl.max("last"), _FIRST.min(), "port", "channel"

@@ -7,18 +7,10 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import (
-    CLEAR,
-    STRONG,
-    WEAK,
-    Finding,
-    Row,
-    evidence,
-    of_channel,
-    port_name,
-)
+from flowtactic.behaviours.finding import Finding, Row, of_channel, port_name
 from flowtactic.behaviours.flow import destinations
 from flowtactic.behaviours.flow.destinations import LARGE_PINGS, ODD_TCP, OTHER_UDP, TCP
+from flowtactic.behaviours.weights import CLEAR, STRONG, WEAK, evidence
 from flowtactic.schema import SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INTERNAL, OUTBOUND
@@ -62,7 +54,7 @@ class LongSession(Behaviour):
             OUTBOUND | private,
             TCP | OTHER_UDP | LARGE_PINGS,
             pl.col("two_way") > 0,
-            late_replies=0,
+            destinations.FORWARDS,
         ).with_columns(long=long, peers=pl.n_unique("source").over("destination"))
         sessions = destinations.without_habits(sessions, odd, observed)
         for row in observed.names.describe(sessions).filter(~pl.col("usual_length")).to_dicts():

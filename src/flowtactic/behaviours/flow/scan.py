@@ -8,16 +8,8 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import (
-    ALERT,
-    LEAD,
-    LEAD_AT_MOST,
-    WEAK,
-    Finding,
-    Row,
-    evidence,
-    port_name,
-)
+from flowtactic.behaviours.finding import Finding, Row, port_name
+from flowtactic.behaviours.weights import ALERT, LEAD, LEAD_AT_MOST, WEAK, evidence
 from flowtactic.schema import DAY, HOUR, SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INBOUND, INTERNAL, OUTBOUND

@@ -7,7 +7,8 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import ALERT, WEAK, Finding, evidence, port_name
+from flowtactic.behaviours.finding import Finding, port_name
+from flowtactic.behaviours.weights import ALERT, WEAK, evidence
 from flowtactic.signals.direction import OUTBOUND
 from flowtactic.signals.flows import LOGIN
 from flowtactic.signals.samples import BYTES, TWO_WAY

@@ -1,4 +1,4 @@
-"""Uploads. They are weighed by size, since a share of the host's traffic shrinks as logs grow."""
+"""Uploads. They are weighed by a day's size, since a share shrinks as the logs grow."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,22 +7,17 @@ import polars as pl
 
 from flowtactic import attack, words
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import (
-    CLEAR,
-    LEAD_AT_MOST,
-    WEAK,
-    Finding,
-    Row,
-    evidence,
-    of_channel,
-    port_name,
-)
+from flowtactic.behaviours.finding import Finding, Row, of_channel, port_name
 from flowtactic.behaviours.flow import destinations
-from flowtactic.schema import SECOND
+from flowtactic.behaviours.flow.destinations import FORWARDS
+from flowtactic.behaviours.weights import CLEAR, LEAD_AT_MOST, WEAK, evidence
+from flowtactic.schema import DAY, SECOND
 from flowtactic.signals import ports
 from flowtactic.signals.direction import INBOUND, INTERNAL, OUTBOUND
 from flowtactic.signals.traffic import LEAST_UPLOAD
 
+# This many unanswered packets are a flood.
+_TORRENT = 100_000
 _GIVEN = pl.col("given")
 
 
@@ -51,12 +46,12 @@ class Upload(Behaviour):
     def find(self, observed: Observations) -> Iterator[Finding]:
         pulled = INBOUND & ~pl.col("port").is_in(ports.WEB)
         for ways, out, back in ((~INBOUND, "sent", "received"), (pulled, "received", "sent")):
-            lopsided = pl.col(out) >= self.ratio * pl.col(back)
+            lopsided = pl.col(out) > self.ratio * pl.col(back)
             moves = self._moves(observed, ways, lopsided, out, back)
             ordered = _GIVEN.sort()
             alike = (pl.len() - ordered.search_sorted(_GIVEN * self.peer_share)).over("endpoint")
             moves = moves.with_columns(peers=alike).filter(
-                OUTBOUND | (self.bulk_bytes <= _GIVEN),
+                OUTBOUND | (self.bulk_bytes <= pl.col("daily")),
                 ~INTERNAL | (pl.col("peers") < self.store_hosts),
                 ~pl.col("usual_volume"),
             )
@@ -68,21 +63,33 @@ class Upload(Behaviour):
         self, observed: Observations, ways: pl.Expr, lopsided: pl.Expr, out: str, back: str
     ) -> pl.DataFrame:
         """Only the lopsided flows count, so that downloads from the same server hide nothing."""
-        channels = observed.channels.filter(ways, pl.col(out) >= self.least_bytes, late_replies=0)
-        time = pl.col("time")
+        torrent = (
+            (pl.col("answered") == 0) & (pl.col("proto") == "udp") & (pl.col("packets") >= _TORRENT)
+        )
+        channels = observed.channels.filter(
+            ways, pl.col(out) >= self.least_bytes, FORWARDS, ~torrent
+        )
+        time, before = pl.col("time"), pl.col(out).cum_sum() - pl.col(out)
         flows = observed.traffic.from_samples(
             channels,
-            lambda samples: samples.group_by("channel").agg(
-                given=pl.col(out).filter(lopsided).sum(),
-                taken=pl.col(back).filter(lopsided).sum(),
-                count=lopsided.sum(),
-                start=time.filter(lopsided).min(),
-                stop=time.filter(lopsided).max(),
-                until=(time + pl.col("duration")).filter(lopsided).max(),
+            lambda samples: (
+                samples.filter(lopsided)
+                .group_by("channel")
+                .agg(
+                    given=pl.sum(out),
+                    daily=(
+                        pl.col(out).cum_sum() - before.gather(time.search_sorted(time - DAY))
+                    ).max(),
+                    taken=pl.sum(back),
+                    count=pl.len(),
+                    start=time.min(),
+                    stop=time.max(),
+                    until=(time + pl.col("duration")).max(),
+                )
             ),
         )
-        # Name lookups, logging and the like have no samples.
-        totals = {"given": out, "taken": back, "count": "flows"}
+        # Name lookups, logging and the like have no samples, and go by their totals.
+        totals = {"given": out, "daily": out, "taken": back, "count": "flows"}
         totals |= {"start": "first", "stop": "last", "until": "end"}
         return (
             channels.join(flows, "channel", how="left")
@@ -99,11 +106,12 @@ class Upload(Behaviour):
         signs = evidence(
             (
                 True,
-                sum(weight for size, weight in steps if given >= size),
+                sum(weight for size, weight in steps if row["daily"] >= size),
                 f"{words.count(row['count'], 'connection')} in "
                 f"{words.span((row['until'] - row['start']) / SECOND)}; "
                 f"{words.size(row['taken'])} went the other way",
             ),
+            (row["daily"] < given, 0, f"At most {words.size(row['daily'])} went within a day"),
             (datagrams, -WEAK, "Calls and VPNs also send over UDP"),
         )
         # In a call, the other side sends too.

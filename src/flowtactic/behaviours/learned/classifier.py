@@ -9,17 +9,8 @@ from flowtactic import attack, words
 from flowtactic.attack import Tactic
 from flowtactic.behaviours import behaviour_of
 from flowtactic.behaviours.behaviour import Behaviour, Observations, setting
-from flowtactic.behaviours.finding import (
-    ALERT,
-    LEAD,
-    LEAD_AT_MOST,
-    WEAK,
-    Finding,
-    Row,
-    claims,
-    evidence,
-    port_name,
-)
+from flowtactic.behaviours.finding import Finding, Row, claims, port_name
+from flowtactic.behaviours.weights import ALERT, LEAD, LEAD_AT_MOST, WEAK, evidence
 from flowtactic.models.explanation import top_signals
 from flowtactic.models.model import Model
 from flowtactic.models.targets import UNKNOWN, mask_of, name_of, targets_in
