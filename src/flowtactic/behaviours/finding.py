@@ -20,7 +20,8 @@ Row = Mapping[str, Any]
 class Finding:
     behaviour: str
     title: str
-    # The ends that stay the same when it recurs. A scan has no target, and a roll-up has neither.
+    # The ends that stay the same when it recurs. A scan has no target, and a roll-up has neither
+    # and claims its channels whole.
     source: str | None = None
     target: str | None = None
     # A destination that is known by name. `target` is then only the way there, if it is given.

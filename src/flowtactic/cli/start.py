@@ -15,7 +15,8 @@ _ENVIRONMENT = {
     "OMP_WAIT_POLICY": "PASSIVE",
     "OPENBLAS_THREAD_TIMEOUT": "4",
     # With one arena and a slower release, Polars reuses memory instead of faulting in more.
-    "_RJEM_MALLOC_CONF": "narenas:1,dirty_decay_ms:1000",
+    # By default jemalloc keeps blocks of 8 MB or more apart, and hands each back at once.
+    "_RJEM_MALLOC_CONF": "narenas:1,dirty_decay_ms:1000,oversize_threshold:0",
 }
 # What a shell reports for a filter that SIGPIPE ended.
 _CLOSED_PIPE = 141

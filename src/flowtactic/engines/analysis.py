@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -61,9 +60,7 @@ def analyse(
     observed = Observations(traffic, summaries, names, model, flagged, config.behaviours)
     findings = _find(observed, {*blocks.logs, *[CONN] * bool(traffic.seconds)})
     claims = tally.Claims.of(findings, traffic.heavy_hitters)
-    counted = tally.merge(
-        blocks.map(partial(tally.tally, claims=claims, surprises=traffic.surprises))
-    )
+    counted = tally.tally_all(blocks.map, findings, claims, traffic)
     builder = Builder(findings, counted, observed, SENSITIVITIES[config.sensitivity])
     incidents, suppressed = _report(builder, config.suppress, observed.broad)
     return Detection(blocks, traffic, Scorer(classifier, claims, incidents), suppressed)

@@ -21,7 +21,7 @@ from flowtactic.readers.stats import IngestStats
 from flowtactic.schema import FLOW, SECOND
 from flowtactic.signals.flows import TIME
 from flowtactic.spill import Spill, Stored
-from flowtactic.threads import prefetch
+from flowtactic.threads import prefetch, submit
 
 # Both shrink for tables that are wider than this, such as a capture's with its packet features.
 _USUAL_WIDTH = 24
@@ -147,8 +147,9 @@ class _Table(Table):
             self.spans = list(_spans(seconds, self._most(BLOCK_ROWS, self.columns)))
             return
         rows = pl.concat(self.in_memory, how="diagonal_relaxed")
+        counting = submit(lambda: cuts.count_seconds(rows))
         self.in_memory = [self._distinct(rows, 0)]
-        starts = cuts.block_starts(cuts.count_seconds(rows), MEMORY_ROWS)
+        starts = cuts.block_starts(counting.result(), MEMORY_ROWS)
         self.spans = list(pairwise([*(start * SECOND for start in starts or [0]), _NEVER]))
 
     def map(self, step: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:

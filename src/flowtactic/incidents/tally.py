@@ -1,8 +1,8 @@
 """The second pass: the flows of each finding, and what they add up to."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from flowtactic.behaviours.finding import Finding, claims
 from flowtactic.signals.flows import DURATION, PORT, TIME, keys, payload
 from flowtactic.signals.heavy_hitters import HeavyHitters
 from flowtactic.signals.surprise import Surprises
-from flowtactic.signals.traffic import among
+from flowtactic.signals.traffic import Traffic, among
 
 SAMPLE_UIDS = 10
 ENDS = ("orig_h", "resp_h", "port", "proto")
@@ -65,7 +65,10 @@ class Tally:
     samples: pl.DataFrame
 
 
-def tally(block: pl.DataFrame, claims: Claims, surprises: Surprises) -> Tally:
+Step = Callable[[pl.DataFrame], Tally]
+
+
+def _tally(block: pl.DataFrame, claims: Claims, surprises: Surprises) -> Tally:
     flows, time = claims.flows(block), pl.col("time")
     channels = flows.group_by("finding", "channel").agg(
         pl.min("row"), end=(time + pl.col("duration")).max(), flows=pl.len(), start=time.min()
@@ -86,8 +89,21 @@ def tally(block: pl.DataFrame, claims: Claims, surprises: Surprises) -> Tally:
     )
 
 
-def merge(tallies: Iterable[Tally]) -> Tally:
-    return reduce(_add, tallies)
+def tally_all(
+    passes: Callable[[Step], Iterable[Tally]],
+    findings: Sequence[Finding],
+    claims: Claims,
+    traffic: Traffic,
+) -> Tally:
+    """A roll-up may hold most of a log. Its channels' totals are known, so only uids are sought."""
+    rolled_up = [place for place, each in enumerate(findings) if not each.hosts]
+    known = claims.table.filter(
+        pl.col("finding").is_in(rolled_up if claims.heavy_hitters.sample.is_empty() else [])
+    ).join(traffic.channels.select("channel", "end", "flows", *ENDS, start="first"), "channel")
+    known = known.filter(pl.col("start").rank("min").over("finding") > SAMPLE_UIDS)
+    rest = replace(claims, table=claims.table.join(known, ["finding", "channel"], "anti"))
+    total = reduce(_add, passes(partial(_tally, claims=rest, surprises=traffic.surprises)))
+    return replace(total, channels=pl.concat([total.channels, known[total.channels.columns]]))
 
 
 def _add(*tallies: Tally) -> Tally:

@@ -52,8 +52,10 @@ def _identifier(raw: pl.Series) -> pl.Series:
 
 
 def _flag(raw: pl.Series) -> pl.Series:
-    spell = _respelt(lambda word: _FLAGS.get(word.lower()))
-    return spell(raw) == "T" if raw.dtype == pl.String else raw.cast(pl.Boolean, strict=False)
+    if raw.dtype != pl.String:
+        return raw.cast(pl.Boolean, strict=False)
+    as_zeek = ((raw == "T") | (raw == "F")).all()
+    return (raw if as_zeek else _respelt(lambda word: _FLAGS.get(word.lower()))(raw)) == "T"
 
 
 def _duration(raw: pl.Series) -> pl.Series:

@@ -63,7 +63,7 @@ def episodes(
     the flows that count, and may split a channel. `columns.EPISODE` describes a row.
     """
     flows = pick(samples.with_row_index("place").with_columns(own="channel"))
-    flows = flows.with_columns(_WITH_GAP.fill_null(math.inf))
+    gaps = flows.select("channel", _WITH_GAP.fill_null(math.inf)).lazy()
     near = LEAST_FLOWS - 1
     longest = _GAP.rolling_max(near)
     one_side = pl.min_horizontal(longest.shift(1), longest.shift(-near))
@@ -72,9 +72,10 @@ def episodes(
     begins = _GAP.is_infinite()
     start, stop = pl.col("start"), pl.col("stop")
     whole, unbroken, stretches = (
-        flows.select(start=(begins | cut.fill_null(False)).arg_true())
+        gaps.with_row_index("start")
+        .filter(begins | cut.fill_null(False))
         .with_columns(stop=start.shift(-1, fill_value=flows.height))
-        .with_columns(channel=pl.lit(flows["channel"]).gather(start), size=stop - start)
+        .with_columns(size=stop - start)
         .filter(pl.col("size") >= least)
         for cut, least in (
             (begins, LEAST_FLOWS),
@@ -86,8 +87,8 @@ def episodes(
     strays = pl.col("size") - pl.col("largest").fill_null(0)
     whole = whole.join(largest, "channel", "left").filter(strays > _STRAYS * pl.col("size"))
     runs = pl.concat([whole.drop("largest"), unbroken, *[stretches] * steps]).unique()
-    rows = runs.with_row_index("episode")
-    rows = rows.select("episode", row=pl.int_ranges("start", "stop")).explode("row").drop_nulls()
+    ranges = runs.select(row=pl.int_ranges(start, stop)).with_row_index("episode")
+    rows = ranges.explode("row").drop_nulls().collect()
     series = flows[rows["row"]].with_columns(channel=rows["episode"])
     measured = rhythms(
         series,

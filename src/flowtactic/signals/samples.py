@@ -38,15 +38,14 @@ def like_sized(samples: pl.DataFrame) -> pl.DataFrame:
     return samples.filter(same_size(-3, -2, -1, 1, 2, 3))
 
 
-def by_size(samples: pl.DataFrame) -> pl.DataFrame:
-    """Those, with a channel of its own for each size."""
+def untangled(samples: pl.DataFrame) -> pl.DataFrame:
+    """Of those, each size as a channel, and every second flow as a channel that `takes_turns`."""
+    flows = like_sized(samples).lazy()
     other_size = ~(follows(1) & _near(BYTES, 1))
-    flows = like_sized(samples).sort("channel", BYTES)
-    return flows.with_columns(channel=other_size.cum_sum()).sort("channel", "place")
-
-
-def every_second(samples: pl.DataFrame) -> pl.DataFrame:
-    return like_sized(samples).filter(pl.int_range(pl.len()).over("channel") % 2 == 0)
+    sizes = flows.sort("channel", BYTES).with_columns(channel=other_size.cum_sum().cast(pl.UInt64))
+    turns = flows.filter(pl.int_range(pl.len()).over("channel") % 2 == 0)
+    both = sizes.sort("channel", "place"), turns
+    return pl.concat(e.with_columns(takes_turns=e is turns) for e in both).collect()
 
 
 def ends_of(samples: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from flowtactic.signals.direction import INTERNAL, OUTBOUND
 from flowtactic.signals.domain_channels import domain_channels
 from flowtactic.signals.prevalence import NEW_FACTOR
 from flowtactic.signals.rhythm import LEAST_FLOWS, episodes, with_channels
-from flowtactic.signals.samples import by_size, every_second
+from flowtactic.signals.samples import untangled
 from flowtactic.signals.traffic import LEAST_UPLOAD, among
 
 # Of the gaps between random arrivals, about this share falls within half of their median.
@@ -107,14 +107,12 @@ class Beacon(Behaviour):
         rest = samples.filter(~among(found.group_by("channel").agg(clear=clear).filter("clear")))
         # Other traffic to the same service is told from the calls by its sizes. Two copies of one
         # implant take turns. Picking flows makes a rhythm likelier, so these must be more regular.
-        turns = episodes(rest, _SILENT, pick=every_second, steps=False)
-        picked = pl.concat(
-            [
-                episodes(rest, _SILENT, pick=by_size),
-                turns.filter(2 * self.retries <= _GAPS, pl.col("pace") >= 1),
-            ]
-        ).filter(pl.col("count") < self.same_share * pl.col("among"), self.same_share <= _REGULAR)
-        return pl.concat([found, picked.with_columns(timed=timed)]).filter(
+        picked = episodes(rest, _SILENT, pl.first("takes_turns"), pick=untangled).filter(
+            pl.col("count") < self.same_share * pl.col("among"),
+            self.same_share <= _REGULAR,
+            ~pl.col("takes_turns") | ((2 * self.retries <= _GAPS) & (pl.col("pace") >= 1)),
+        )
+        return pl.concat([found, picked.drop("takes_turns").with_columns(timed=timed)]).filter(
             pl.col("stop") - pl.col("start") >= self.least_seconds * SECOND,
             pl.col("timed") | (self.retries <= _GAPS),
         )

@@ -23,6 +23,7 @@ from flowtactic.signals.direction import INBOUND, INTERNAL, OUTBOUND
 from flowtactic.signals.flows import LOGIN, SERVICES
 from flowtactic.signals.rhythm import LEAST_FLOWS, episodes, with_channels
 from flowtactic.signals.samples import BYTES, TWO_WAY, like_sized
+from flowtactic.signals.traffic import among
 
 _TRIES, _PACE, _ALIKE, _LOGIN = map(pl.col, ("among", "pace", "alike", "login"))
 _WEB = pl.col("port").is_in(ports.WEB)
@@ -128,15 +129,14 @@ class Guessing(Behaviour):
             proto="tcp",
         )
 
-        def of(login: bool) -> pl.DataFrame:
-            return observed.traffic.from_samples(
-                channels.filter(login=login),
-                lambda rows: episodes(
-                    rows.filter(self.attempt(login=login)), pick=like_sized, steps=False
-                ),
-            )
-
-        found = with_channels(pl.concat([of(True), of(False)]), channels)
+        at_login = among(channels.filter("login"))
+        attempt = (
+            pl.when(at_login).then(self.attempt(login=True)).otherwise(self.attempt(login=False))
+        )
+        runs = observed.traffic.from_samples(
+            channels, lambda rows: episodes(rows.filter(attempt), pick=like_sized, steps=False)
+        )
+        found = with_channels(runs, channels)
         return found.with_columns(_ALIKE * pl.col("count") / _TRIES)
 
     def _could_be_guesses(self) -> pl.Expr:

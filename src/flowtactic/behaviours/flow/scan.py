@@ -100,8 +100,11 @@ class Scan(Behaviour):
         probes = observed.channels.filter("probe", ~pl.col("usual"))
         # Inside, the open ports among those probed may have been used afterwards.
         least = pl.when(~OUTBOUND).then(self.block_side).otherwise(self._outside_hosts())
-        pairs = among(probes.filter(pl.col("pair_probes") >= self.block_side), "pair")
-        fans = among(probes.filter(pl.col("port_probes") >= least), "fan_out")
+        # On an exposed network, a stranger that only ever probes is background at any extent.
+        settled = INBOUND & (pl.col("source_two_way") == 0) & observed.shared(Scan, Scan.exposed)
+        doubtful = probes.filter(~settled)
+        pairs = among(doubtful.filter(pl.col("pair_probes") >= self.block_side), "pair")
+        fans = among(doubtful.filter(pl.col("port_probes") >= least), "fan_out")
         used_later = INTERNAL & (pl.col("empty") > 0) & (pl.col("first_two_way") > _FIRST)
         contacts = observed.traffic.every_channel(pairs | fans).sort("first", "channel")
         small = probes.filter(_TCP | (pl.col("sent") < self.probe_bytes * pl.col("packets")))
