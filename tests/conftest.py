@@ -58,6 +58,22 @@ def data():
     return Path(folder).resolve()
 
 
+@pytest.fixture(autouse=True)
+def _remember_arima_fits(request, monkeypatch):
+    """The tests analyse the same ordinary days hundreds of times, and fitting is half of that."""
+    if request.path.parent.name != "arima":
+        monkeypatch.setattr(
+            "flowtactic.arima.baseline.select", lambda series: _fit(series.astype(float).tobytes())
+        )
+
+
+@cache
+def _fit(series):
+    from flowtactic.arima import select
+
+    return select(memoryview(series).cast("d"))
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run the program in this process, and return its exit code, output and messages."""

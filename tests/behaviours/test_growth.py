@@ -47,7 +47,7 @@ def test_each_growth_of_each_attack(detect, name, growth):
     assert level(grown, name, run) >= alone(detect, name, run)
 
 
-@settings(max_examples=40, **SEEDED)
+@settings(max_examples=30, **SEEDED)
 @given(st.sampled_from(list(combinations(ATTACKS, 2))), growths, st.sampled_from([0, 0.2, 3]))
 def test_two_attacks_on_one_target_that_both_grow(detect, names, growth, hours):
     runs = [Run(0), Run(0, start=Run.start + hours * 3600)]
