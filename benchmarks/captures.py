@@ -106,8 +106,8 @@ def main() -> None:
         *ours, call, peer = race(
             convert(parquet),
             convert(csv),
-            [sys.executable, "-c", SECOND_CALL, capture, csv],
-            [PEER_PYTHON, "-c", NFSTREAM, capture, csv],
+            [sys.executable, "-c", SECOND_CALL, capture, Path(name, "call.csv")],
+            [PEER_PYTHON, "-c", NFSTREAM, capture, Path(name, "peer.csv")],
         )
         assert flows_written() == int(peer.output.split()[-1]) == 100_000
         print(f"2,000,000 packets, 100,000 flows, {capture.stat().st_size / 1e6:,.0f} MB\n")
