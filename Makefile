@@ -2,13 +2,16 @@ PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: .venv/.base
 	$(BIN)/flowtactic demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -m "not slow"
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

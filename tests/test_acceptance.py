@@ -42,5 +42,6 @@ def test_every_case_holds(checker):
 
 
 @pytest.mark.parametrize("name", [shipped.BENIGN[0], shipped.BENIGN[2], *shipped.ATTACKS])
+@pytest.mark.slow
 def test_a_case_holds_with_a_model_that_never_saw_it(checker, model_without, name):
     assert list(checker(name.__eq__, model_without(name)).values()) == [[]]

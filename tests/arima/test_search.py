@@ -66,6 +66,7 @@ def test_what_is_no_series_is_refused(values):
         select(values)
 
 
+@pytest.mark.slow
 def test_the_run_that_compiles_says_so_and_gives_what_later_runs_give(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     code = (

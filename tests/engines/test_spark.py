@@ -81,6 +81,7 @@ def test_any_number_of_partitions_gives_the_same_incidents(spark, day):
         assert (records(found), found.summary) == (records(expected), expected.summary)
 
 
+@pytest.mark.slow
 def test_every_acceptance_case_gives_the_same_incidents(spark, data):
     if not (listed := data.parent / "acceptance" / "cases.toml").exists():
         pytest.skip("there are no acceptance cases beside the data")
@@ -201,6 +202,7 @@ def test_the_executors_write_a_folder_of_parts(spark, day, cli, tmp_path):
     assert sorted(tmp_path.iterdir()) == [local, parts]
 
 
+@pytest.mark.slow
 def test_training_and_evaluating_give_the_same_results(spark, day, cli, tmp_path):
     write_table([office(1)], benign := tmp_path / "benign.parquet")
     for engine in ("local", "spark"):
@@ -234,6 +236,7 @@ def test_mllib_grows_the_tree_that_the_local_study_imitates(spark):
     assert tree.rules() == trees.fit_tree(features, truth).rules()
 
 
+@pytest.mark.slow
 def test_the_hybrid_study(spark, cli, tmp_path):
     scan = pl.int_range(pl.len()) % 3 == 0
     rows = (

@@ -56,6 +56,7 @@ Path(sys.argv[2]).write_text(json.dumps(seen))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the executors in /proc")
+@pytest.mark.slow
 def test_killing_an_executor_changes_nothing(tmp_path):
     if problem := java_problem():
         pytest.skip(problem)

@@ -154,6 +154,7 @@ def test_convert_reads_a_capture_from_standard_input(tmp_path):
     assert {"community_id", "packet_syn_count"} < set(header.split(","))
 
 
+@pytest.mark.slow
 def test_a_quick_fuzz_run_with_bounds_checks():
     command = [sys.executable, Path(__file__).with_name("fuzz.py"), "--cases", "100"]
     done = subprocess.run(command, capture_output=True, text=True)
